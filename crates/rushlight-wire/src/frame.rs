@@ -1,0 +1,124 @@
+use core::mem;
+
+use crc::{CRC_32_ISO_HDLC, Crc};
+use postcard::ser_flavors::{Cobs, Slice, crc::CrcModifier};
+
+use crate::Message;
+
+/// The version of the format, and the first byte of every packet.
+pub const VERSION: u8 = 1;
+
+/// The longest frame, with both delimiters.
+pub const MAX_FRAME_BYTES: usize = 256;
+
+const DELIMITER: u8 = 0;
+
+static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+
+/// Why a frame could not be made or read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("the frame is longer than {MAX_FRAME_BYTES} bytes")]
+    TooLong,
+    #[error("the frame is not valid COBS")]
+    Cobs,
+    #[error("the frame fails its CRC")]
+    Crc,
+    #[error("the frame is of wire format version {0}, not {VERSION}")]
+    Version(u8),
+    #[error("the frame holds no known message")]
+    Message,
+}
+
+/// A message that arrived intact.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Frame<'a> {
+    /// Counts frames from the device's reset, and wraps. A gap means that the link lost some.
+    pub sequence: u16,
+    pub message: Message<'a>,
+}
+
+/// Turns messages into numbered frames.
+pub struct Encoder {
+    sequence: u16,
+    buffer: [u8; MAX_FRAME_BYTES],
+}
+
+impl Encoder {
+    pub const fn new() -> Self {
+        Self { sequence: 0, buffer: [DELIMITER; MAX_FRAME_BYTES] }
+    }
+
+    /// The bytes to send. A message that is too long uses up no sequence number.
+    pub fn encode(&mut self, message: &Message) -> Result<&[u8], Error> {
+        // The first byte stays a delimiter, which cuts this frame off from any noise before it.
+        let cobs = Cobs::try_new(Slice::new(&mut self.buffer[1..])).map_err(|_| Error::TooLong)?;
+        let packet = (VERSION, self.sequence, message);
+        let encoded = postcard::serialize_with_flavor(&packet, CrcModifier::new(cobs, CRC.digest()));
+        let length = 1 + encoded.map_err(|_| Error::TooLong)?.len();
+        self.sequence = self.sequence.wrapping_add(1);
+        Ok(&self.buffer[..length])
+    }
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Finds frames in a stream of bytes. After any damage it is in step again at the next delimiter.
+pub struct Decoder {
+    /// Bytes seen since the last delimiter, including any that did not fit.
+    length: usize,
+    buffer: [u8; MAX_FRAME_BYTES - 2],
+}
+
+impl Decoder {
+    pub const fn new() -> Self {
+        Self { length: 0, buffer: [0; MAX_FRAME_BYTES - 2] }
+    }
+
+    /// Takes the next byte, and returns the outcome of the frame that it ends, if it ends one.
+    pub fn push(&mut self, byte: u8) -> Option<Result<Frame<'_>, Error>> {
+        if byte != DELIMITER {
+            if let Some(slot) = self.buffer.get_mut(self.length) {
+                *slot = byte;
+            }
+            self.length = self.length.saturating_add(1);
+            return None;
+        }
+        match mem::take(&mut self.length) {
+            0 => None,
+            length => Some(self.buffer.get_mut(..length).ok_or(Error::TooLong).and_then(decode)),
+        }
+    }
+
+    /// Whether the bytes so far stop inside a frame.
+    pub fn is_inside_frame(&self) -> bool {
+        self.length > 0
+    }
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn decode(encoded: &mut [u8]) -> Result<Frame<'_>, Error> {
+    let length = cobs::decode_in_place(encoded).map_err(|_| Error::Cobs)?;
+    let (packet, crc) = encoded[..length].split_last_chunk().ok_or(Error::Crc)?;
+    // Checked first, so that noise is never reported as another version.
+    if CRC.checksum(packet) != u32::from_le_bytes(*crc) {
+        return Err(Error::Crc);
+    }
+    match packet {
+        [VERSION, body @ ..] => match postcard::take_from_bytes(body) {
+            Ok(((sequence, message), [])) => Ok(Frame { sequence, message }),
+            _ => Err(Error::Message),
+        },
+        [other, ..] => Err(Error::Version(*other)),
+        [] => Err(Error::Message),
+    }
+}
