@@ -1,0 +1,57 @@
+"""How far one set of results is from another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from rushlight.errors import ExportError
+from rushlight.model import Tensors, describe
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Describes one output over several calls. Neither side's NaN or infinity hides an error."""
+
+    signal_rms: float
+    error_rms: float
+    largest: float
+    worst_call: int
+
+    @property
+    def relative(self) -> float:
+        if self.error_rms == 0:
+            return 0.0
+        return self.error_rms / self.signal_rms if self.signal_rms else math.inf
+
+    def __str__(self) -> str:
+        return f"{100 * self.relative:.3g}% RMS, at most {self.largest:.3g}"
+
+
+def differences(actual: Sequence[Tensors], expected: Sequence[Tensors]) -> list[Difference]:
+    """Compares the results of the same calls, giving one Difference for each output."""
+    for got, wanted in zip(actual, expected, strict=True):
+        if describe(got) != describe(wanted):
+            raise ExportError(f"the export returns {describe(got)}, but PyTorch returns {describe(wanted)}")
+    return [_difference(_rows(actual, output), _rows(expected, output)) for output in range(len(expected[0]))]
+
+
+def _rows(calls: Sequence[Tensors], output: int) -> Tensor:
+    return torch.stack([outputs[output].flatten().double() for outputs in calls])
+
+
+def _difference(actual: Tensor, expected: Tensor) -> Difference:
+    same = actual.isclose(expected, rtol=0, atol=0, equal_nan=True)
+    error = (actual - expected).abs().nan_to_num(nan=math.inf, posinf=math.inf).masked_fill(same, 0)
+    return Difference(
+        signal_rms=_rms(expected.nan_to_num(nan=0, posinf=0, neginf=0)),
+        error_rms=_rms(error),
+        largest=float(error.max()),
+        worst_call=int(error.square().sum(1).argmax()),
+    )
+
+
+def _rms(values: Tensor) -> float:
+    return float(values.square().mean().sqrt())
