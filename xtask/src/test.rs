@@ -1,0 +1,58 @@
+//! `cargo xtask test`: the lints, then the suites.
+
+use anyhow::{Result, anyhow};
+use xshell::cmd;
+
+use crate::project::Project;
+use crate::summary::Summary;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Add the long suites
+    #[arg(long)]
+    full: bool,
+    /// Fail, rather than skip its suites, if Zephyr cannot be had
+    #[arg(long)]
+    require_zephyr: bool,
+}
+
+pub fn run(project: &Project, args: &Args) -> Result<()> {
+    let Project { sh, python, .. } = project;
+    if args.full {
+        sh.set_var("RUSHLIGHT_FULL", "1");
+    }
+    let mut summary = Summary::default();
+
+    summary.run("rustfmt", || {
+        // By file, because firmware crates are outside the workspace.
+        let files = sources(project, &["*.rs"])?;
+        let check = cmd!(sh, "rustfmt --check --edition 2024 {files...}").quiet();
+        check.run().map_err(|_| anyhow!("run rustfmt on the files named above"))
+    });
+    summary.run("clippy", || cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run());
+    summary.run("ruff check", || cmd!(sh, "{python} -m ruff check").run());
+    summary.run("ruff format", || cmd!(sh, "{python} -m ruff format --check").run());
+    summary.run("mypy", || {
+        let files = sources(project, &["*.py", ":!python/tests"])?;
+        anyhow::Ok(cmd!(sh, "{python} -m mypy --config-file python/pyproject.toml {files...}").run()?)
+    });
+    summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
+    summary.run("pytest", || cmd!(sh, "{python} -m pytest python").run());
+    zephyr_suites(&mut summary, args);
+    summary.finish()
+}
+
+fn zephyr_suites(summary: &mut Summary, args: &Args) {
+    let reason = "this checkout has no Zephyr module";
+    if args.require_zephyr {
+        summary.run("twister", || Err(anyhow!(reason)));
+    } else {
+        summary.skip("twister", reason);
+    }
+}
+
+/// The files of the checkout that match Git's patterns, committed or not.
+fn sources(Project { sh, .. }: &Project, patterns: &[&str]) -> Result<Vec<String>> {
+    let names = cmd!(sh, "git ls-files -z --cached --others --exclude-standard -- {patterns...}").read()?;
+    Ok(names.split_terminator('\0').filter(|name| sh.path_exists(name)).map(String::from).collect())
+}
