@@ -1,16 +1,16 @@
 """Failures, in the terms of someone who knows their model but not the exporter."""
 
 import site
-import sys
+import sysconfig
 import textwrap
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-LIBRARY_FOLDERS = [
+_LIBRARY_FOLDERS = [
     Path(folder).resolve()
-    for folder in (Path(sys.base_prefix, "lib"), *site.getsitepackages(), site.getusersitepackages())
+    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 ] + [Path(__file__).resolve().parent]
 
 
@@ -20,7 +20,7 @@ class ExportError(Exception):
 
 def is_users_file(path: Path) -> bool:
     """Whether the file exists and belongs to neither Python, an installed package nor this one."""
-    return path.is_file() and not any(map(path.resolve().is_relative_to, LIBRARY_FOLDERS))
+    return path.is_file() and not any(map(path.resolve().is_relative_to, _LIBRARY_FOLDERS))
 
 
 @contextmanager

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from rushlight.check import Fidelity, check, refuse_state
 from rushlight.errors import explained
 from rushlight.executor import Executor
-from rushlight.lowering import lower
+from rushlight.lowering import Method, computes_in_float, lower
 from rushlight.model import Model
 from rushlight.targets import CortexM, Target
-
-# These only move values, so they say nothing about what was quantised.
-_COPIES = ("aten::cat.", "aten::clone.", "aten::view_copy.", "dim_order_ops::")
 
 
 @dataclass(frozen=True)
@@ -30,17 +27,17 @@ def export(model: Model, target: Target, executor: Executor) -> Export:
     with explained("the export could not be checked"):
         fidelity = check(model, target, program.pte, method, executor)
 
-    summary = _quantisation(model, method.operators) if isinstance(target, CortexM) else []
+    summary = _quantisation(model, method) if isinstance(target, CortexM) else []
     return Export(program.pte, summary + _fidelity(fidelity))
 
 
-def _quantisation(model: Model, operators: list[str]) -> list[str]:
+def _quantisation(model: Model, method: Method) -> list[str]:
     lines = [
         f"calibrated on {len(model.calibration)} sample(s) from CalibrationInputs"
         if model.calibration
         else "calibrated on the example input alone; define CalibrationInputs with real inputs for accuracy"
     ]
-    if in_float := [name for name in operators if not name.startswith(("cortex_m::", *_COPIES))]:
+    if in_float := computes_in_float(method):
         lines.append(f"not on int8 kernels: {', '.join(in_float)}")
     return lines
 

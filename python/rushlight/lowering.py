@@ -70,6 +70,12 @@ def lower(models: Mapping[str, Model], target: Target) -> Program:
     return Program(serialised.buffer, methods)
 
 
+def computes_in_float(method: Method) -> list[str]:
+    """The operators that are neither int8 kernels nor mere copies."""
+    copies = ("aten::cat.", "aten::clone.", "aten::view_copy.", "dim_order_ops::")
+    return [name for name in method.operators if not name.startswith(("cortex_m::", *copies))]
+
+
 def call_lowered(method: Method, calls: Iterable[Tensors], target: Target) -> list[Tensors]:
     """Runs the file's operators through the exporter's own Python versions of them."""
     with mock.patch.object(nn.functional, "conv2d", _conv2d_in_double):
@@ -114,5 +120,4 @@ def _channels_last(module: torch.fx.GraphModule) -> nn.Module:
     for node in module.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
         node.target = torch.ops.aten.reshape.default
     module.recompile()
-    converted: nn.Module = module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return converted
+    return module.to(memory_format=torch.channels_last)

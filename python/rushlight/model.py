@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -77,12 +78,12 @@ def describe(tensors: Tensors) -> str:
 
 
 def _tensors(name: str, value: object) -> Tensors:
-    items = value if isinstance(value, tuple | list) else [value]
+    items: Sequence[Any] = value if isinstance(value, tuple | list) else [value]
     if not items:
         raise ExportError(f"{name} holds no tensor")
     for item in items:
         if not isinstance(item, Tensor):
-            raise ExportError(f"{name} must hold only tensors, but holds a {type(item).__name__}")
+            raise ExportError(f"{name} must hold only tensors, not {type(item).__name__}")
     return cloned(items)
 
 
