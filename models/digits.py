@@ -15,5 +15,5 @@ logits.load_state_dict(torch.load(DATA / "weights.pt"))
 images = as_images(torch.from_numpy(np.fromfile(DATA / "calibration.bin", np.uint8)))
 
 ModelUnderTest = nn.Sequential(logits, nn.Softmax(dim=-1))
-CalibrationInputs = [(image,) for image in images.split(1)]
+CalibrationInputs = [(image,) for image in torch.split(images, 1)]
 ModelInputs = CalibrationInputs[0]

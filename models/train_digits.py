@@ -45,7 +45,7 @@ def train(digits: Digits) -> nn.Module:
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, EPOCHS * len(labels) // BATCH)
     for epoch in range(1, EPOCHS + 1):
-        for batch in torch.randperm(len(labels)).split(BATCH):
+        for batch in torch.split(torch.randperm(len(labels)), BATCH):
             loss = nn.functional.cross_entropy(model(distort(images[batch])), labels[batch])
             optimiser.zero_grad()
             torch.autograd.backward(loss)
