@@ -26,7 +26,7 @@ impl Qemu {
         let mut command = Command::new(PROGRAM);
         command.args(["-machine", machine, "-display", "none", "-monitor", "none"]);
         // The clock that Zephyr gives its MPS2 and MPS3 boards, so that timings match `west build -t run`.
-        command.args(["-icount", "shift=7,align=off,sleep=off"]);
+        command.args(["-icount", "shift=7"]);
         command.arg("-kernel").arg(&firmware.path);
         command.arg("-chardev").arg(console_device(console)).args(["-serial", "chardev:console"]);
         command.args(["-chardev", "stdio,id=link,signal=off"]);
