@@ -5,32 +5,56 @@ mod project;
 mod setup;
 mod summary;
 mod test;
+mod zephyr;
+#[cfg(test)]
+mod zephyr_header;
+mod zephyr_workspace;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
-use crate::project::Project;
+use crate::project::{Project, heading};
+use crate::summary::Summary;
+use crate::zephyr::Zephyr;
 
 /// Each task first installs whatever is missing.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install the packages, Rust targets and Python environment
+    /// Install the packages, Rust targets, Python environment and Zephyr
     Setup,
     /// Classify 100 handwritten digits on an emulated Cortex-M55
     Demo,
     /// Run the lints and tests that CI runs
     Test(test::Args),
+    /// Run the Zephyr suites alone
+    Twister,
 }
 
 fn run(task: Task) -> Result<()> {
     let project = Project::open()?;
     setup::run(&project)?;
     match task {
-        Task::Setup => Ok(()),
-        Task::Demo => demo::on_bare_metal(&project),
+        Task::Setup => {
+            if let Err(cause) = Zephyr::open(&project) {
+                eprintln!("note: {cause:#}");
+            }
+            Ok(())
+        }
+        Task::Demo => match Zephyr::open(&project) {
+            Ok(zephyr) => zephyr.demo(),
+            Err(cause) => {
+                heading(&format!("{cause:#}. The same model will run without it."));
+                demo::on_bare_metal(&project)
+            }
+        },
+        Task::Twister => {
+            let mut summary = Summary::default();
+            Zephyr::open(&project)?.test(&mut summary);
+            summary.finish()
+        }
         Task::Test(args) => test::run(&project, &args),
     }
 }

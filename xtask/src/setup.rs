@@ -30,7 +30,8 @@ const RUST_TARGETS: &[&str] = &[
     "thumbv8m.main-none-eabihf",
 ];
 
-const REQUIREMENTS: &[&str] = &["python/requirements.txt", "python/requirements-dev.txt"];
+const REQUIREMENTS: &[&str] =
+    &["python/requirements.txt", "python/requirements-dev.txt", "zephyr/requirements.txt"];
 
 pub fn run(project: &Project) -> Result<()> {
     system_packages(&project.sh).context("cannot install the system packages")?;

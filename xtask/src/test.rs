@@ -5,6 +5,7 @@ use xshell::cmd;
 
 use crate::project::Project;
 use crate::summary::Summary;
+use crate::zephyr::Zephyr;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,17 +39,12 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
     });
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
     summary.run("pytest", || cmd!(sh, "{python} -m pytest python").run());
-    zephyr_suites(&mut summary, args);
-    summary.finish()
-}
-
-fn zephyr_suites(summary: &mut Summary, args: &Args) {
-    let reason = "this checkout has no Zephyr module";
-    if args.require_zephyr {
-        summary.run("twister", || Err(anyhow!(reason)));
-    } else {
-        summary.skip("twister", reason);
+    match Zephyr::open(project) {
+        Ok(zephyr) => zephyr.test(&mut summary),
+        Err(cause) if args.require_zephyr => summary.run("the Zephyr suites", || Err(cause)),
+        Err(cause) => summary.skip("the Zephyr suites", &format!("{cause:#}")),
     }
+    summary.finish()
 }
 
 /// The files of the checkout that match Git's patterns, committed or not.

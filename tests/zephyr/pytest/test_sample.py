@@ -1,0 +1,113 @@
+"""Checks a build of the sample. Twister runs this for each scenario in sample.yaml."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import harness
+import pytest
+
+# QEMU's machine, and the kernels that its core should get.
+BOARDS = {"mps3/corstone300/an547": ("mps3-an547", "Helium"), "mps2/an521/cpu0": ("mps2-an521", "plain")}
+LABELS = list((harness.ROOT / "models/digits/labels.bin").read_bytes())
+
+
+@dataclass
+class Build:
+    folder: Path
+    machine: str
+    kernels: str
+    rtt: bool
+
+
+@dataclass
+class Stream:
+    events: list[dict[str, Any]]
+
+    def all(self, kind: str) -> list[Any]:
+        return [event[kind] for event in self.events if kind in event]
+
+
+@pytest.fixture(scope="module")
+def build(request: pytest.FixtureRequest) -> Build:
+    folder = Path(request.config.getoption("--build-dir"))
+    machine, kernels = BOARDS[request.config.getoption("--platform")]
+    return Build(
+        folder, machine, kernels, "CONFIG_SAMPLE_STREAM_RTT=y" in (folder / "zephyr/.config").read_text()
+    )
+
+
+def monitor(build: Build, *source: str | Path) -> Stream:
+    image = build.folder / "zephyr/zephyr.elf"
+    lines = harness.rushlight("monitor", *source, "--elf", image, "--json", "--timeout", "30").splitlines()
+    stream = Stream([json.loads(line) for line in lines])
+    assert stream.all("damaged") == stream.all("lost") == []
+    return stream
+
+
+@pytest.fixture(scope="module")
+def run(build: Build, tmp_path_factory: pytest.TempPathFactory) -> tuple[Stream, str]:
+    console = tmp_path_factory.mktemp("run") / "console, of the sample.txt"
+    stream = monitor(build, "--qemu", build.machine, "--console", console, *["--rtt"] * build.rtt)
+    return stream, console.read_text()
+
+
+def classes_on(console: str) -> list[int]:
+    return [int(digit) for digit in re.findall(r"^input +\d+: class (\d)", console, re.MULTILINE)]
+
+
+def test_it_classifies_the_digits_on_the_right_kernels(build: Build, run: tuple[Stream, str]) -> None:
+    _, console = run
+    correct = sum(found == label for found, label in zip(classes_on(console), LABELS, strict=True))
+    assert correct >= 95
+    assert f"{correct} of 100 digits classified correctly" in console
+    assert f"with {build.kernels} kernels" in console
+    assert all(line.isprintable() for line in console.splitlines())
+
+
+def test_the_monitor_shows_the_same_results_and_the_logs(build: Build, run: tuple[Stream, str]) -> None:
+    stream, console = run
+    classes = classes_on(console)
+    mistakes = [
+        f"input {index} is a {label}, not a {found}"
+        for index, (found, label) in enumerate(zip(classes, LABELS, strict=True))
+        if found != label
+    ]
+    assert [hello["kernels"] for hello in stream.all("hello")] == [build.kernels]
+    assert [result["class"] for result in stream.all("inference")] == classes
+    assert [log["text"] for log in stream.all("log")] == [
+        "the source has 100 handwritten digits",
+        *mistakes,
+        "finished 100 inferences",
+    ]
+    assert stream.all("summary") == [
+        {"inferences": 100, "labelled": 100, "correct": 100 - len(mistakes), "dropped": 0}
+    ]
+
+
+def test_a_stalled_reader_costs_only_messages(build: Build, run: tuple[Stream, str], tmp_path: Path) -> None:
+    # A full pipe blocks the UART from its first byte. Zeros are delimiters, so they decode to nothing.
+    pipe = tmp_path / "link"
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as filler:
+        while filler.write(bytes(4096)):
+            pass
+        with harness.booted(build.folder, build.machine, "-serial", f"pipe:{pipe}") as console:
+            assert classes_on(console) == classes_on(run[1])
+            (dropped,) = map(int, re.findall(r"(\d+) stream messages dropped", console))
+            assert dropped > 0
+            if not build.rtt:
+                late = monitor(build, "--file", pipe)
+                assert late.all("dropped") == [{"total": dropped}]
+                assert len(late.events) - 1 + dropped == len(run[0].events)
+
+
+def test_it_is_as_fast_as_bare_metal(build: Build, run: tuple[Stream, str], tmp_path: Path) -> None:
+    if build.kernels != "Helium":
+        pytest.skip("the comparison is for Cortex-M55")
+    program = build.folder / "modules/rushlight/model.pte"
+    cycles = run[0].all("inference")[0]["cycles"]
+    harness.assert_as_fast_as_bare_metal(cycles, program, harness.first_digit(), tmp_path)

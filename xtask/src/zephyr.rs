@@ -1,0 +1,119 @@
+//! The tasks that need Zephyr: the demo, the twister suites and the firmware's lints.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Cmd, cmd};
+
+use crate::project::{Project, heading};
+use crate::summary::Summary;
+use crate::zephyr_workspace;
+
+const BOARD: &str = "mps3/corstone300/an547";
+const MACHINE: &str = "mps3-an547";
+const RESULTS: &str = "twister-out";
+
+/// Between them, these builds compile every line of the firmware crates.
+const LINTED_SCENARIOS: [&str; 4] =
+    ["sample.rushlight.uart", "rushlight.c.baked", "rushlight.c.loaded", "rushlight.rust.outside"];
+
+/// A project with a west workspace to build in.
+pub struct Zephyr<'a> {
+    project: &'a Project,
+    base: PathBuf,
+}
+
+impl<'a> Zephyr<'a> {
+    /// The error says why Zephyr cannot be had.
+    pub fn open(project: &'a Project) -> Result<Self> {
+        let base = zephyr_workspace::find_or_create(project).context("Zephyr is not available")?;
+        Ok(Self { project, base })
+    }
+
+    pub fn demo(&self) -> Result<()> {
+        let environment = self.environment()?;
+        heading("Building the sample");
+        self.west(&environment).args(["build", "--pristine=auto", "--board", "mps3/corstone300"]).run()?;
+        heading("Running it on QEMU, and decoding what it streams");
+        let monitor = ["monitor", "--qemu", MACHINE, "--elf", "build/zephyr/zephyr.elf", "--timeout", "60"];
+        Ok(self.project.rushlight().args(monitor).run()?)
+    }
+
+    pub fn test(&self, summary: &mut Summary) {
+        if let Err(error) = self.run_suites(summary) {
+            summary.run("preparing the Zephyr suites", || Err(error));
+        }
+    }
+
+    fn run_suites(&self, summary: &mut Summary) -> Result<()> {
+        let Project { sh, python, .. } = self.project;
+        let root = sh.current_dir();
+        let mut environment = self.environment()?;
+        environment.push(("EXTRA_ZEPHYR_MODULES", root.clone().into()));
+        environment.push(("RUSHLIGHT_CARGO_BUILD_DIR", target_folder()?.join("zephyr").into()));
+        let outside = sh.create_temp_dir()?;
+        sh.remove_path(RESULTS)?;
+
+        let twister = |suites: &Path, results: &str| {
+            let options = ["twister", "--inline-logs", "--verbose", "--platform", BOARD];
+            let command = self.west(&environment).args(options).arg("--testsuite-root").arg(suites);
+            command.arg("--outdir").arg(Path::new(RESULTS).join(results))
+        };
+        summary.run("twister: the sample and the C application", || {
+            twister(&root, "inside").args(["--platform", "mps2/an521/cpu0", "--exclude-tag", "outside"]).run()
+        });
+        summary.run("twister: a Rust application outside the repository", || {
+            let copy = outside.path().join("rust_app");
+            cmd!(sh, "cp -R tests/zephyr/rust_app {copy}").run()?;
+            twister(&copy, "outside").run()
+        });
+        summary.run("Zephyr builds", || {
+            let pytest = cmd!(sh, "{python} -m pytest -rsP tests/zephyr/pytest/test_builds.py");
+            pytest.envs(environment.clone()).run()
+        });
+        summary.run("clippy on the Zephyr crates", || {
+            LINTED_SCENARIOS.iter().try_for_each(|scenario| {
+                let builds = format!("*/{}/*/{scenario}", BOARD.replace('/', "_"));
+                let build = cmd!(sh, "find {RESULTS} -type d -path {builds} -print -quit").read()?;
+                ensure!(!build.is_empty(), "twister did not build {scenario}");
+                Ok(cmd!(sh, "cmake --build {build} --target clippy").envs(environment.clone()).run()?)
+            })
+        });
+        Ok(())
+    }
+
+    fn west(&self, environment: &Environment) -> Cmd<'a> {
+        let Project { sh, python, .. } = self.project;
+        cmd!(sh, "{python} -m west").envs(environment.clone())
+    }
+
+    /// Also builds the `rushlight` command, so that CMake need not build a second copy.
+    fn environment(&self) -> Result<Environment> {
+        let Project { sh, python, .. } = self.project;
+        cmd!(sh, "cargo build --release --package rushlight-cli").run()?;
+
+        let search_path: Vec<PathBuf> = env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
+        let python_tools = python.parent().context("Python has no folder")?.to_owned();
+        let mut environment = vec![
+            ("ZEPHYR_BASE", self.base.clone().into()),
+            ("PATH", env::join_paths([&python_tools].into_iter().chain(&search_path))?),
+            ("RUSHLIGHT_COMMAND", target_folder()?.join("release/rushlight").into()),
+        ];
+        if sh.var_os("ZEPHYR_TOOLCHAIN_VARIANT").is_none() && sh.var_os("ZEPHYR_SDK_INSTALL_DIR").is_none() {
+            let bin = search_path.iter().find(|folder| folder.join("arm-none-eabi-gcc").exists());
+            let prefix = bin.and_then(|bin| bin.parent()).context("arm-none-eabi-gcc is not on PATH")?;
+            environment.push(("ZEPHYR_TOOLCHAIN_VARIANT", "gnuarmemb".into()));
+            environment.push(("GNUARMEMB_TOOLCHAIN_PATH", prefix.into()));
+        }
+        Ok(environment)
+    }
+}
+
+type Environment = Vec<(&'static str, OsString)>;
+
+/// Cargo's target folder, in which this program is `PROFILE/xtask`.
+fn target_folder() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target folder")?.into())
+}

@@ -1,0 +1,37 @@
+if(NOT CONFIG_EXECUTORCH_ARM)
+  return()
+endif()
+
+include(cmake/core.cmake)
+include(cmake/cargo.cmake)
+include(cmake/firmware.cmake)
+include(cmake/model.cmake)
+include(cmake/placement.cmake)
+
+zephyr_include_directories(include)
+
+# Rust's objects mark the stack and GCC's do not, a mix that GNU ld warns of.
+zephyr_ld_options(-Wl,-z,noexecstack)
+
+zephyr_library_named(rushlight)
+zephyr_library_sources(src/boot.c)
+zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_HAS_MODEL src/arena.c)
+
+if(CONFIG_EXECUTORCH_LOAD AND NOT CONFIG_RUST_ALLOC)
+  zephyr_library_sources(src/heap.c)
+endif()
+
+rushlight_add_command()
+if(CONFIG_EXECUTORCH_HAS_MODEL)
+  rushlight_add_model()
+endif()
+
+rushlight_place_sections()
+
+# An image holds one Rust static library: the application's if it has one, otherwise ours.
+if(CONFIG_RUST)
+  cmake_language(DEFER DIRECTORY ${APPLICATION_SOURCE_DIR} CALL rushlight_require_rust_application)
+else()
+  zephyr_library_sources(src/panic.c)
+  rushlight_link_crate(rushlight "${CMAKE_CURRENT_SOURCE_DIR}/staticlib" rushlight_staticlib)
+endif()

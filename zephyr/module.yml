@@ -1,0 +1,4 @@
+name: rushlight
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

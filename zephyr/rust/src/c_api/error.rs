@@ -1,0 +1,86 @@
+use core::ffi::{c_char, c_int};
+use core::fmt::{self, Display, Write};
+use core::mem::MaybeUninit;
+
+use super::run::RUSHLIGHT_MAX_TENSORS;
+
+/// cbindgen:ignore
+mod errno {
+    pub const ENOENT: i32 = 2;
+    #[cfg(feature = "load")]
+    pub const ENOEXEC: i32 = 8;
+    #[cfg(feature = "model")]
+    pub const EBUSY: i32 = 16;
+    pub const EINVAL: i32 = 22;
+}
+
+/// Why a call failed, for a person to read.
+#[repr(C)]
+pub struct rushlight_error {
+    pub message: [c_char; 160],
+}
+
+pub enum Failure {
+    Null(&'static str),
+    Uninitialised,
+    NoSuchTensor(usize),
+    TooManyTensors,
+    UnknownDType(i8),
+    #[cfg(feature = "model")]
+    ArenaTaken,
+    Model(rushlight::Error),
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Null(name) => write!(f, "{name} is NULL"),
+            Self::Uninitialised => f.write_str("the model has not been initialised"),
+            Self::NoSuchTensor(index) => write!(f, "the plan has no tensor at index {index}"),
+            Self::TooManyTensors => {
+                write!(f, "the C API takes {RUSHLIGHT_MAX_TENSORS} inputs or outputs at most")
+            }
+            Self::UnknownDType(code) => write!(f, "{code} is not a dtype"),
+            #[cfg(feature = "model")]
+            Self::ArenaTaken => f.write_str("the baked model's arena is already in use"),
+            Self::Model(error) => error.fmt(f),
+        }
+    }
+}
+
+/// Turns a result into C's return value, and fills `error` if it is a failure.
+pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
+    let Err(failure) = result else { return 0 };
+    let errno = match failure {
+        Failure::NoSuchTensor(_) => errno::ENOENT,
+        #[cfg(feature = "model")]
+        Failure::ArenaTaken => errno::EBUSY,
+        _ => errno::EINVAL,
+    };
+    report(errno, &failure, error)
+}
+
+/// The return value for a file that cannot be loaded.
+#[cfg(feature = "load")]
+pub fn refusal(cause: &dyn Display, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
+    report(errno::ENOEXEC, cause, error)
+}
+
+#[cold]
+fn report(errno: c_int, cause: &dyn Display, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
+    if let Some(error) = error {
+        let [text @ .., _terminator] = &mut error.write(rushlight_error { message: [0; 160] }).message;
+        // Writing cannot fail: a long message is cut short.
+        let _ = write!(Truncating(text.iter_mut()), "{cause}");
+    }
+    -errno
+}
+
+struct Truncating<'a>(core::slice::IterMut<'a, c_char>);
+
+impl Write for Truncating<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes().zip(&mut self.0).for_each(|(byte, slot)| *slot = byte as c_char);
+        Ok(())
+    }
+}

@@ -1,0 +1,22 @@
+//! The C API. `include/rushlight/rushlight.h` is generated from these files, comments included.
+
+// The header states once what all pointers must satisfy.
+#![allow(unsafe_code, non_camel_case_types, clippy::missing_safety_doc)]
+
+#[cfg(feature = "model")]
+mod baked;
+mod error;
+#[cfg(feature = "load")]
+mod loaded;
+mod plan;
+mod run;
+
+use core::ptr::NonNull;
+
+use self::error::Failure;
+
+/// Checks a pointer to `count` elements. C may pass NULL for none, which Rust's slices may not hold.
+fn array<T>(start: *const T, count: usize, name: &'static str) -> Result<NonNull<[T]>, Failure> {
+    let start = if count == 0 { Some(NonNull::dangling()) } else { NonNull::new(start.cast_mut()) };
+    Ok(NonNull::slice_from_raw_parts(start.ok_or(Failure::Null(name))?, count))
+}
