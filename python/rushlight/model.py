@@ -1,11 +1,11 @@
 """A model with its inputs, and the model files that define one."""
 
 import copy
-import runpy
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -50,10 +50,8 @@ def load_model(path: Path) -> Model:
         raise ExportError(f"there is no model file at {path}")
     if path.suffix != ".py":
         raise ExportError(f"{path} is not a Python file; export takes a .py file that defines the model")
-    sys.path.insert(0, str(path.resolve().parent))  # As for a script: it can import its neighbours.
-    torch.manual_seed(0)  # A file that draws random weights or inputs gives the same export each time.
     with explained(f"{path} failed to load"):
-        names = runpy.run_path(str(path), run_name="rushlight_model")
+        names = _run(path.resolve())
 
     for name, meaning in (
         ("ModelUnderTest", "an instance of your torch.nn.Module"),
@@ -75,6 +73,16 @@ def load_model(path: Path) -> Model:
 
 def describe(tensors: Tensors) -> str:
     return ", ".join(f"{str(each.dtype).removeprefix('torch.')} {list(each.shape)}" for each in tensors)
+
+
+def _run(path: Path) -> dict[str, Any]:
+    """Runs the file as a module that stays importable, since tracing looks up its globals by name."""
+    module = sys.modules["rushlight_model"] = ModuleType("rushlight_model")
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))  # As for a script: it can import its neighbours.
+    torch.manual_seed(0)  # A file that draws random weights or inputs gives the same export each time.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return vars(module)
 
 
 def _tensors(name: str, value: object) -> Tensors:
