@@ -1,0 +1,180 @@
+//! Rewrites of a whole graph. None changes a result.
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use rushlight::kernels::int8::{Conv, Dequantize, Linear, Quantize, WeightLayout};
+use rushlight::kernels::{DenseCopy, Io, Operation, Plain, Strided, StridedCopy, Window};
+use rushlight::{DType, Isa, Op, Quantization};
+
+use crate::graph::{Graph, Home, Use};
+use crate::{AlignedBytes, Options};
+
+pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
+    if options.int8_io {
+        expose_int8(graph)?;
+    }
+    fold_constants(graph)?;
+    fuse_padding(graph);
+    skip_copies(graph);
+    drop_unused(graph);
+    write_outputs_directly(graph);
+    if options.isa == Isa::Helium {
+        pack_linear_weights(graph);
+    }
+    Ok(())
+}
+
+/// Turns the quantising at the boundary into plain copies, which later passes remove.
+fn expose_int8(graph: &mut Graph) -> Result<()> {
+    let links = graph.links();
+    let boundary = graph.inputs.iter_mut().chain(&mut graph.outputs);
+    for (tensor, info) in boundary.enumerate().filter(|(_, info)| info.dtype == DType::F32) {
+        let (name, nodes) = match graph.tensors[tensor].home {
+            Home::Output(index) => (format!("output {index}"), &links[tensor].writers),
+            _ => (format!("input {tensor}"), &links[tensor].readers),
+        };
+        let elements = info.elements();
+        let quantization = |&node: &usize| match graph.nodes[node].op {
+            Op::Quantize(Quantize { elements: count, scale, zero_point, min: -128, max: 127, wide: false })
+            | Op::Dequantize(Dequantize { elements: count, scale, zero_point, wide: false }) => {
+                (count == elements).then_some(Quantization { scale, zero_point: zero_point.into() })
+            }
+            _ => None,
+        };
+        let first = nodes.first().and_then(quantization);
+        ensure!(
+            first.is_some() && nodes.iter().all(|node| quantization(node) == first),
+            "{name} cannot be int8: the model does not simply quantise or dequantise it"
+        );
+        (info.dtype, info.quantization, graph.tensors[tensor].bytes) = (DType::I8, first, elements);
+        nodes.iter().for_each(|&node| graph.nodes[node].op = DenseCopy { bytes: elements }.into());
+    }
+    Ok(())
+}
+
+fn fold_constants(graph: &mut Graph) -> Result<()> {
+    /// Dequantised weights are worth their flash; a broadcast is not.
+    const MOST_GROWTH: usize = 4;
+    let links = graph.links();
+    for node in std::mem::take(&mut graph.nodes) {
+        let (rows, bytes) = (0..node.op.rows(), graph.tensors[node.write].bytes);
+        let footprint = node.op.footprint(rows.clone());
+        let reads = std::array::from_fn(|index| match node.reads[index] {
+            Some(operand) => graph.constant(operand).map(|bytes| &bytes[footprint.reads[index].clone()]),
+            None => Some(&[][..]),
+        });
+        let whole = graph.in_arena(node.write) && links[node.write].writers.len() == 1;
+        match reads {
+            [Some(a), Some(b), Some(c)] if whole && bytes <= MOST_GROWTH * (a.len() + b.len() + c.len()) => {
+                let (mut result, mut scratch) = (AlignedBytes::zeroed(bytes), AlignedBytes::zeroed(node.op.scratch_bytes(Isa::Plain)));
+                let io = Io { reads: [a, b, c], write: &mut result, scratch: &mut scratch };
+                node.op.compute::<Plain>(rows, io).with_context(|| format!("instruction {} failed on constants", node.instruction))?;
+                graph.tensors[node.write].home = Home::Constant(Rc::new(result));
+            }
+            _ => graph.nodes.push(node),
+        }
+    }
+    Ok(())
+}
+
+/// The window over what `copy` reads, if all that `copy` does is set images among padding.
+fn window_before_padding(copy: &StridedCopy, mut window: Window, channels: usize) -> Option<Window> {
+    let (row, image) = (window.x.input * channels, window.y.input * window.x.input * channels);
+    let (top, left) = (copy.offset / row, copy.offset % row / channels);
+    let pixels = copy.walk.extent(1) / window.batches / channels;
+    let places = |&(height, width): &(usize, usize)| {
+        let axes = [(window.batches, [image, pixels * channels]), (height, [row, width * channels]), (width * channels, [1, 1])];
+        top + height <= window.y.input && Strided::new(axes) == copy.walk
+    };
+    let shapes = (1..=window.x.input - left).filter(|width| pixels.is_multiple_of(*width)).map(|width| (pixels / width, width));
+    (window.y.input, window.x.input) = { shapes }.find(places)?;
+    window.y.padding += top;
+    window.x.padding += left;
+    (copy.offset.is_multiple_of(channels) && copy.output_len == window.batches * image).then_some(window)
+}
+
+/// Lets a convolution pad its own input, where the padding is its zero point.
+fn fuse_padding(graph: &mut Graph) {
+    for (tensor, links) in graph.links().into_iter().enumerate() {
+        let &[fill, copy] = &links.writers[..] else { continue };
+        let source = graph.nodes[copy].reads[0];
+        let (Op::Fill(fill), Op::StridedCopy(copy)) = (graph.nodes[fill].op, graph.nodes[copy].op) else { continue };
+        for reader in links.readers {
+            let node = &mut graph.nodes[reader];
+            let fused = match node.op {
+                _ if node.reads[0] != Some(Use { tensor, offset: 0 }) => None,
+                Op::Conv(conv) if conv.padding_value as u8 == fill.value => {
+                    let channels = [conv.groups, conv.inputs, conv.outputs];
+                    window_before_padding(&copy, conv.window, conv.input_channels())
+                        .map(|window| Conv::new(window, channels, conv.padding_value, conv.rescale).into())
+                }
+                Op::Depthwise(mut depthwise) if depthwise.padding_value as u8 == fill.value => {
+                    window_before_padding(&copy, depthwise.window, depthwise.channels).map(|window| {
+                        depthwise.window = window;
+                        depthwise.into()
+                    })
+                }
+                _ => None,
+            };
+            if let Some(op) = fused {
+                (node.op, node.reads[0]) = (op, source);
+            }
+        }
+    }
+}
+
+/// Has the readers of a copy read the original.
+fn skip_copies(graph: &mut Graph) {
+    let mut originals: Vec<Option<Use>> = vec![None; graph.tensors.len()];
+    for node in &mut graph.nodes {
+        for operand in node.reads.iter_mut().flatten() {
+            if let Some(original) = originals[operand.tensor] {
+                *operand = Use { offset: original.offset + operand.offset, ..original };
+            }
+        }
+        if matches!(node.op, Op::DenseCopy(_)) {
+            originals[node.write] = node.reads[0];
+        }
+    }
+}
+
+fn drop_unused(graph: &mut Graph) {
+    let mut needed: Vec<_> = (0..graph.tensors.len()).map(|tensor| !graph.in_arena(tensor)).collect();
+    graph.nodes.reverse();
+    graph.nodes.retain(|node| {
+        if needed[node.write] {
+            node.sources().for_each(|tensor| needed[tensor] = true);
+        }
+        needed[node.write]
+    });
+    graph.nodes.reverse();
+}
+
+/// Drops a copy to an output when nothing else reads the original.
+fn write_outputs_directly(graph: &mut Graph) {
+    let links = graph.links();
+    for node in std::mem::take(&mut graph.nodes) {
+        match (node.op, node.reads[0]) {
+            (Op::DenseCopy(DenseCopy { bytes }), Some(Use { tensor, .. }))
+                if graph.in_arena(tensor) && graph.tensors[tensor].bytes == bytes && links[tensor].readers.len() == 1 =>
+            {
+                graph.tensors[tensor].home = graph.tensors[node.write].home.clone();
+            }
+            _ => graph.nodes.push(node),
+        }
+    }
+}
+
+fn pack_linear_weights(graph: &mut Graph) {
+    for index in 0..graph.nodes.len() {
+        let (Op::Linear(linear), Some(operand)) = (graph.nodes[index].op, graph.nodes[index].reads[1]) else { continue };
+        let Some(weights) = graph.constant(operand) else { continue };
+        let slab = |first: usize| {
+            weights.chunks_exact(linear.inputs).flat_map(move |row| &row[first..row.len().min(first + Linear::SLAB)])
+        };
+        let packed: Vec<u8> = (0..linear.inputs).step_by(Linear::SLAB).flat_map(slab).copied().collect();
+        graph.nodes[index].reads[1] = Some(graph.add_constant(packed[..].into()));
+        graph.nodes[index].op = Linear { layout: WeightLayout::Packed, ..linear }.into();
+    }
+}

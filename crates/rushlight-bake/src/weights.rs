@@ -1,0 +1,59 @@
+//! The constants of all of a program's methods, each stored once.
+
+use std::collections::HashMap;
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+
+/// Bytes that start on a word, as kernels need for floats and 32-bit sums.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct AlignedBytes {
+    words: Vec<u32>,
+    len: usize,
+}
+
+impl AlignedBytes {
+    pub fn zeroed(len: usize) -> Self {
+        Self { words: vec![0; len.div_ceil(4)], len }
+    }
+}
+
+impl From<&[u8]> for AlignedBytes {
+    fn from(bytes: &[u8]) -> Self {
+        Self { words: bytemuck::pod_collect_to_vec(bytes), len: bytes.len() }
+    }
+}
+
+impl Deref for AlignedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len]
+    }
+}
+
+impl DerefMut for AlignedBytes {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
+    }
+}
+
+#[derive(Default)]
+pub struct Weights {
+    words: Vec<u32>,
+    offsets: HashMap<Rc<AlignedBytes>, usize>,
+}
+
+impl Weights {
+    /// Returns the constant's offset.
+    pub fn add(&mut self, constant: &Rc<AlignedBytes>) -> usize {
+        *self.offsets.entry(Rc::clone(constant)).or_insert_with(|| {
+            let offset = self.words.len() * 4;
+            self.words.extend(&constant.words);
+            offset
+        })
+    }
+
+    pub fn finish(self) -> AlignedBytes {
+        AlignedBytes { len: self.words.len() * 4, words: self.words }
+    }
+}

@@ -1,0 +1,86 @@
+//! Single instructions that the compiler does not find by itself.
+
+use core::arch::asm;
+
+use crate::{Rescale, Scale};
+
+/// Bytes 0 and 2, then bytes 1 and 3, each as two 16-bit values.
+#[inline(always)]
+pub fn widen(bytes: &[i8; 4]) -> [u32; 2] {
+    let (word, even, odd): (u32, u32, u32);
+    word = bytemuck::cast(*bytes);
+    // SAFETY: registers only.
+    unsafe {
+        asm!("sxtb16 {}, {}", lateout(reg) even, in(reg) word, options(pure, nomem, nostack, preserves_flags));
+        asm!("sxtb16 {}, {}, ror #8", lateout(reg) odd, in(reg) word, options(pure, nomem, nostack, preserves_flags));
+    }
+    [even, odd]
+}
+
+#[inline(always)]
+pub fn widen_eight(bytes: &[i8; 8]) -> [[u32; 2]; 2] {
+    let [low, high] = bytemuck::cast_ref::<_, [[i8; 4]; 2]>(bytes);
+    [widen(low), widen(high)]
+}
+
+/// Adds the products of both halves to `sum`.
+#[inline(always)]
+pub fn dual_multiply(a: u32, b: u32, sum: i32) -> i32 {
+    let result;
+    // SAFETY: registers only.
+    unsafe { asm!("smlad {}, {}, {}, {}", lateout(reg) result, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack)) };
+    result
+}
+
+#[inline(always)]
+pub fn saturate(value: i32) -> i8 {
+    let result: i32;
+    // SAFETY: registers only.
+    unsafe { asm!("ssat {}, #8, {}", lateout(reg) result, in(reg) value, options(pure, nomem, nostack)) };
+    result as i8
+}
+
+/// A [`Scale`] that does not shift left, for values under 2^30.
+#[derive(Clone, Copy)]
+pub struct Shrink {
+    multiplier: i32,
+    shift: u32,
+    half: i32,
+}
+
+impl Shrink {
+    #[inline(always)]
+    pub fn new(scale: Scale) -> Self {
+        let shift = -i32::from(scale.shift) as u32;
+        Self { multiplier: scale.multiplier, shift, half: (1u32.wrapping_shl(shift) >> 1) as i32 }
+    }
+
+    /// `nudge` is -1 where a half must round down, and otherwise 0.
+    #[inline(always)]
+    pub fn rounded(self, value: i32, nudge: i32) -> i32 {
+        let result;
+        // SAFETY: registers only.
+        unsafe {
+            asm!(
+                "smmlar {result}, {doubled}, {multiplier}, {result}",
+                "asr {result}, {result}, {shift}",
+                result = inout(reg) self.half + nudge => result, doubled = in(reg) value << 1,
+                multiplier = in(reg) self.multiplier, shift = in(reg) self.shift,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        result
+    }
+
+    /// The scale must shift right.
+    #[inline(always)]
+    pub fn apply(self, value: i32) -> i32 {
+        self.rounded(value, value >> 31)
+    }
+}
+
+/// A result saturated to int8. Only a layer whose rounding is `GENERAL` pays for the full arithmetic.
+#[inline(always)]
+pub fn finish<const GENERAL: bool>(rescale: &Rescale, scale: Scale, sum: i32) -> i8 {
+    if GENERAL { rescale.apply(scale, sum) } else { saturate(Shrink::new(scale).apply(sum) + i32::from(rescale.zero_point)) }
+}

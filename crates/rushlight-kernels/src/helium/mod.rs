@@ -1,0 +1,111 @@
+//! Inner loops for Helium (MVE with floats), on Cortex-M55 and M85.
+//!
+//! Word loads and stores must be aligned, which emulators do not check: they touch only `i32`,
+//! `u32` and `f32` slices here. Loads and multiplies alternate where they can, because the core
+//! overlaps them. The compiler cannot be told that a block changes the predicate register, so
+//! blocks that use it put it back.
+#![allow(unsafe_code)]
+
+mod bytes;
+mod conv;
+mod depthwise;
+mod elementwise;
+mod float;
+mod linear;
+mod pool;
+mod requantize;
+mod tile;
+
+pub use conv::Unrolled;
+
+use crate::float::{Lanes, Quad};
+use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patch, Quantize};
+use crate::{Done, Isa, Loops, Span};
+
+/// A block of instructions that may use the loop register and the vector registers listed.
+macro_rules! vector_asm {
+    ([$($vector:tt)*] $($arguments:tt)*) => {
+        core::arch::asm!($($arguments)* out("lr") _, $(out($vector) _,)*)
+    };
+}
+use vector_asm;
+
+macro_rules! save_predicate {
+    () => {
+        "vstr p0, [sp, #-8]!"
+    };
+}
+use save_predicate;
+
+macro_rules! restore_predicate {
+    () => {
+        "vldr p0, [sp], #8"
+    };
+}
+use restore_predicate;
+
+pub struct Helium;
+
+impl Loops for Helium {
+    const ISA: Isa = Isa::Helium;
+
+    fn conv(conv: &Conv, rows: Span, layer: Layer) -> Done {
+        conv::run(conv, rows, layer, tile::Multiply::any_shape(conv))
+    }
+
+    fn depthwise(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
+        depthwise::run(depthwise, rows, layer)
+    }
+
+    fn linear(linear: &Linear, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8], scratch: &mut [u8]) -> Done {
+        linear::run(linear, input, weights, bias, out, scratch)
+    }
+
+    fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
+        elementwise::add(add, a, b, out);
+    }
+
+    fn mul(mul: &Mul, a: &[i8], b: &[i8], out: &mut [i8]) {
+        elementwise::mul(mul, a, b, out);
+    }
+
+    fn lookup(table: &[i8; 256], input: &[i8], out: &mut [i8]) {
+        bytes::lookup(table, input, out);
+    }
+
+    fn average(patch: &Patch, out: &mut [i8]) {
+        pool::average(patch, out);
+    }
+
+    fn maximum(patch: &Patch, out: &mut [i8]) {
+        pool::maximum(patch, out);
+    }
+
+    fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
+        elementwise::quantize(quantize, input, out);
+    }
+
+    fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {
+        elementwise::dequantize(dequantize, input, out);
+    }
+
+    #[inline(always)]
+    fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        bytes::copy_pieces(from, to, count, bytes)
+    }
+
+    #[inline(always)]
+    fn fill_pieces(value: i8, to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        bytes::fill_pieces(value, to, count, bytes)
+    }
+
+    #[inline(always)]
+    fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
+        float::gather_quads(from, lanes, to, count)
+    }
+
+    #[inline(always)]
+    fn multiply_quads<const ROWS: usize>(weights: &[f32], quads: (&[f32], usize), depth: usize) -> Option<[Quad; ROWS]> {
+        float::multiply_quads(weights, quads, depth)
+    }
+}

@@ -1,0 +1,97 @@
+//! From tiles of 32-bit sums to int8 pixels.
+
+use super::{restore_predicate, save_predicate, vector_asm};
+use crate::tiling::Sums;
+use crate::{BLOCK, Block, Rescale, Rounding};
+
+/// Writes `channels` results for each of `pixels` sums, `step` apart, saturated to int8. The caller
+/// narrows them further if the layer's clamp asks for it.
+///
+/// # Safety
+/// `pixels` is not zero, `channels` is 1 to 8, and `sums` and `out` are valid for that many.
+#[inline(always)]
+pub unsafe fn requantize(
+    (sums, pixels): (*const Sums, usize),
+    (block, channels): (&Block, usize),
+    rescale: &Rescale,
+    (out, step): (*mut i8, usize),
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match rescale.rounding {
+            Rounding::Rectified if channels == BLOCK => narrow::<false>(sums, pixels, block, rescale, out, step, channels),
+            Rounding::General => in_full(sums, pixels, block, rescale, out, step, channels),
+            _ => narrow::<true>(sums, pixels, block, rescale, out, step, channels),
+        }
+    }
+}
+
+/// The odd channels' work hides the latency of storing the pixel before. `ANY` adds the rounding
+/// of negative results, which takes one off them before the shift, and stores fewer than eight.
+#[inline(always)]
+unsafe fn narrow<const ANY: bool>(
+    sums: *const Sums,
+    pixels: usize,
+    block: &Block,
+    rescale: &Rescale,
+    out: *mut i8,
+    step: usize,
+    channels: usize,
+) {
+    // SAFETY: `requantize`'s contract. `Block` is `repr(C)` and word-aligned.
+    unsafe {
+        vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6" "q7"]
+            ".macro store_pixel",
+            ".if {any}", "vpst", "vstrbt.16 q0, [r3]", ".else", "vstrb.16 q0, [r3]", ".endif",
+            ".endm",
+            ".if {any}", save_predicate!(), "vctp.16 {channels}", ".endif",
+            "vldrw.u32 q1, [{sums}], #32",
+            "dls lr, {pixels}",
+            "vldrw.u32 q2, [r1]",
+            "vadd.i32 q1, q1, q2",
+            "vldrw.u32 q4, [r1, #32]",
+            "vqrdmulh.s32 q1, q1, q4",
+            "vldrw.u32 q3, [r1, #16]",
+            "vldrw.u32 q5, [r1, #48]",
+            "vldrb.s32 q6, [r1, #64]",
+            "vldrb.s32 q7, [r1, #68]",
+            "b 3f",
+            "2: vldrw.u32 q1, [{sums}], #32",
+            "vqadd.s16 q0, q0, {zero_point}",
+            "vmla.i32 q1, q2, {one}",
+            "vqmovnb.s16 q0, q0",
+            "vqrdmulh.s32 q1, q1, q4",
+            "store_pixel",
+            "add r3, {step}",
+            "3: vldrw.u32 q0, [{sums}, #-16]",
+            ".if {any}", "vqdmlah.s32 q1, q1, {one}", ".endif",
+            "vadd.i32 q0, q0, q3",
+            "vqrdmulh.s32 q0, q0, q5",
+            "vrshl.s32 q1, q1, q6",
+            ".if {any}", "vqdmlah.s32 q0, q0, {one}", ".endif",
+            "vrshl.s32 q0, q0, q7",
+            "vqmovnt.s32 q0, q0",
+            "vqmovnb.s32 q0, q1",
+            "le lr, 2b",
+            "vqadd.s16 q0, q0, {zero_point}",
+            "vqmovnb.s16 q0, q0",
+            "store_pixel",
+            ".if {any}", restore_predicate!(), ".endif",
+            ".purgem store_pixel",
+            any = const ANY as u8, sums = inout(reg) sums => _, pixels = in(reg) pixels, step = in(reg) step, channels = in(reg) channels,
+            zero_point = in(reg) i32::from(rescale.zero_point), one = in(reg) 1,
+            // Widening loads and narrowing stores take only low registers.
+            in("r1") block, inout("r3") out => _,
+        );
+    }
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn in_full(sums: *const Sums, pixels: usize, block: &Block, rescale: &Rescale, out: *mut i8, step: usize, channels: usize) {
+    for index in 0..pixels * channels {
+        let (pixel, channel) = (index / channels, index % channels);
+        // SAFETY: `requantize`'s contract.
+        unsafe { *out.add(pixel * step + channel) = block.finish(channel, (*sums.add(pixel))[Block::lane(channel)], rescale) };
+    }
+}

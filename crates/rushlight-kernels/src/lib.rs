@@ -1,0 +1,29 @@
+//! Kernels: slices and parameters in, slices out.
+//!
+//! An [`Operation`] is plain data. It can compute any range of its output's rows, and says which
+//! bytes it needs for them, so a planner can interleave layers without knowing what they do.
+//! Its arithmetic is written once in plain Rust; [`Loops`] lets an instruction set replace the
+//! inner loops.
+#![no_std]
+
+mod copy;
+pub mod float;
+pub mod int8;
+mod loops;
+mod operation;
+mod rescale;
+mod strided;
+pub mod tiling;
+mod window;
+
+#[cfg(all(target_arch = "arm", feature = "dsp"))]
+pub mod dsp;
+#[cfg(all(target_arch = "arm", feature = "helium"))]
+pub mod helium;
+
+pub use copy::{DenseCopy, Fill, StridedCopy};
+pub use loops::{Isa, Loops, Native, Plain};
+pub use operation::{Done, Footprint, Io, Kernel, MAX_READS, Operation, Span};
+pub use rescale::{BLOCK, Block, Clamp, Rescale, Rounding, Scale};
+pub use strided::{MAX_RANK, Strided};
+pub use window::{Axis, Window};

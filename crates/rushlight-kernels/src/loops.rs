@@ -1,0 +1,111 @@
+//! The inner loops that an instruction set may replace.
+
+use crate::float::{self, Lanes, Quad};
+use crate::int8::{Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patch, Quantize};
+use crate::{Done, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isa {
+    Plain,
+    Dsp,
+    Helium,
+}
+
+impl Isa {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Dsp => "DSP",
+            Self::Helium => "Helium",
+        }
+    }
+}
+
+/// Each default is the reference. A replacement gives the same integers, bit for bit.
+pub trait Loops: Sized {
+    const ISA: Isa;
+
+    fn conv(conv: &Conv, rows: Span, layer: Layer) -> Done {
+        conv.reference(rows, layer)
+    }
+
+    fn depthwise(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
+        depthwise.reference(rows, layer)
+    }
+
+    fn linear(linear: &Linear, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8], _: &mut [u8]) -> Done {
+        linear.reference(0..linear.outputs, input, weights, bias, out)
+    }
+
+    fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
+        add.reference(a, b, out);
+    }
+
+    fn mul(mul: &Mul, a: &[i8], b: &[i8], out: &mut [i8]) {
+        mul.reference(a, b, out);
+    }
+
+    /// `table` is indexed by the input plus 128.
+    fn lookup(table: &[i8; 256], input: &[i8], out: &mut [i8]) {
+        for (out, &value) in out.iter_mut().zip(input) {
+            *out = table[usize::from(value as u8 ^ 0x80)];
+        }
+    }
+
+    fn average(patch: &Patch, out: &mut [i8]) {
+        AveragePool::reference(patch, out);
+    }
+
+    fn maximum(patch: &Patch, out: &mut [i8]) {
+        MaxPool::reference(patch, out);
+    }
+
+    fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
+        quantize.reference(input, out, |value| value as i8);
+    }
+
+    fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {
+        dequantize.reference(input, out);
+    }
+
+    /// Copies `count` pieces of `bytes`; each buffer comes with the step between its pieces.
+    fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        for piece in 0..count {
+            let source = from.0.get(piece * from.1..)?.get(..bytes)?;
+            to.0.get_mut(piece * to.1..)?.get_mut(..bytes)?.copy_from_slice(source);
+        }
+        Some(())
+    }
+
+    fn fill_pieces(value: i8, to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        for piece in 0..count {
+            to.0.get_mut(piece * to.1..)?.get_mut(..bytes)?.fill(value);
+        }
+        Some(())
+    }
+
+    /// For each of `count` channels, `step` apart in `from`, copies `lanes` to a quad of `to`.
+    fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
+        float::gather_quads(from, lanes, to, count)
+    }
+
+    /// Multiplies `ROWS` consecutive rows of `depth` weights by `depth` quads, `quads.1` floats apart.
+    fn multiply_quads<const ROWS: usize>(weights: &[f32], quads: (&[f32], usize), depth: usize) -> Option<[Quad; ROWS]> {
+        float::multiply_quads(weights, quads, depth)
+    }
+}
+
+/// The reference loops.
+pub struct Plain;
+
+impl Loops for Plain {
+    const ISA: Isa = Isa::Plain;
+}
+
+/// The loops that this build runs.
+#[cfg(all(target_arch = "arm", feature = "helium"))]
+pub type Native = crate::helium::Helium;
+#[cfg(all(target_arch = "arm", feature = "dsp", not(feature = "helium")))]
+pub type Native = crate::dsp::Dsp;
+#[cfg(not(all(target_arch = "arm", any(feature = "helium", feature = "dsp"))))]
+pub type Native = Plain;

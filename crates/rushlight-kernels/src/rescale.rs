@@ -1,0 +1,166 @@
+//! Fixed-point scaling from 32-bit sums to int8, with the two roundings that CMSIS-NN uses.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The factor `multiplier * 2^(shift - 31)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scale {
+    pub multiplier: i32,
+    pub shift: i8,
+}
+
+/// The high word of twice the product, with halves rounded up.
+#[inline(always)]
+pub(crate) fn doubling_high(a: i32, b: i32) -> i32 {
+    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32
+}
+
+/// Divides by `2^exponent`, with halves rounded away from zero. `exponent` is at most 31.
+#[inline(always)]
+pub(crate) fn divide_by_power_of_two(value: i32, exponent: u32) -> i32 {
+    let half = 1u32.wrapping_shl(exponent) >> 1;
+    let magnitude = (value.unsigned_abs() + half).wrapping_shr(exponent) as i32;
+    if value < 0 { magnitude.wrapping_neg() } else { magnitude }
+}
+
+impl Scale {
+    const ZERO: Self = Self { multiplier: 0, shift: -1 };
+
+    /// `None` for a negative multiplier, or a factor of 2^31 or more.
+    pub fn new(multiplier: i64, shift: i64) -> Option<Self> {
+        let multiplier = i32::try_from(multiplier).ok().filter(|&multiplier| multiplier >= 0)?;
+        match shift {
+            31.. => None,
+            ..-31 => Some(Self::ZERO),
+            _ if multiplier == 0 => Some(Self::ZERO),
+            _ => Some(Self { multiplier, shift: shift as i8 }),
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply(self, value: i32) -> i32 {
+        let shift = i32::from(self.shift);
+        let scaled = doubling_high(value.wrapping_shl(shift.max(0) as u32), self.multiplier);
+        divide_by_power_of_two(scaled, (-shift).max(0) as u32)
+    }
+}
+
+/// An activation's range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clamp {
+    pub min: i8,
+    pub max: i8,
+}
+
+impl Clamp {
+    pub const NONE: Self = Self { min: i8::MIN, max: i8::MAX };
+
+    #[inline(always)]
+    pub fn apply(self, value: i32) -> i8 {
+        value.max(self.min.into()).min(self.max.into()) as i8
+    }
+
+    /// Narrows results that are already saturated to int8. Few layers need it.
+    pub fn narrow(self, values: &mut [i8]) {
+        if self != Self::NONE {
+            values.iter_mut().for_each(|value| *value = (*value).max(self.min).min(self.max));
+        }
+    }
+}
+
+/// Which parts of the full arithmetic a layer can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// As `Signed`, and every negative result is clamped away, so its rounding does not matter.
+    Rectified,
+    /// Every channel shifts right, and no sum reaches 2^30.
+    Signed,
+    General,
+}
+
+/// What follows the scaling, for a whole layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rescale {
+    pub zero_point: i8,
+    pub clamp: Clamp,
+    pub rounding: Rounding,
+}
+
+impl Rescale {
+    pub fn new(zero_point: i8, clamp: Clamp) -> Self {
+        let rounding = if clamp.min >= zero_point { Rounding::Rectified } else { Rounding::Signed };
+        Self { zero_point, clamp, rounding }
+    }
+
+    /// Accounts for a channel that sums `depth` products onto `bias`.
+    pub fn admit(&mut self, scale: Scale, bias: i32, depth: usize) {
+        let largest_sum = u64::from(bias.unsigned_abs()) + ((depth as u64) << 14);
+        if scale.shift >= 0 || largest_sum >= 1 << 30 {
+            self.rounding = Rounding::General;
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply(&self, scale: Scale, sum: i32) -> i8 {
+        self.clamp.apply(scale.apply(sum).saturating_add(self.zero_point.into()))
+    }
+}
+
+pub const BLOCK: usize = 8;
+
+/// The biases and scales of eight output channels: the even ones, then the odd ones, which is the
+/// order that Helium's narrowing instructions undo. Biases include the input's zero point.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Block {
+    bias: [i32; BLOCK],
+    multiplier: [i32; BLOCK],
+    shift: [i8; BLOCK],
+}
+
+impl Block {
+    /// Where a channel is kept.
+    #[inline(always)]
+    pub const fn lane(channel: usize) -> usize {
+        channel % 2 * (BLOCK / 2) + channel % BLOCK / 2
+    }
+
+    pub fn set(&mut self, channel: usize, bias: i32, scale: Scale) {
+        let lane = Self::lane(channel);
+        (self.bias[lane], self.multiplier[lane], self.shift[lane]) = (bias, scale.multiplier, scale.shift);
+    }
+
+    #[inline(always)]
+    pub fn get(&self, channel: usize) -> (i32, Scale) {
+        let lane = Self::lane(channel);
+        (self.bias[lane], Scale { multiplier: self.multiplier[lane], shift: self.shift[lane] })
+    }
+
+    /// The result for one channel's sum of products.
+    #[inline(always)]
+    pub fn finish(&self, channel: usize, sum: i32, rescale: &Rescale) -> i8 {
+        let (bias, scale) = self.get(channel);
+        rescale.apply(scale, sum.wrapping_add(bias))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_product_rounds_up_and_the_shift_rounds_away_from_zero() {
+        let half = Scale::new(1 << 30, 0).unwrap();
+        assert_eq!([-3, -1, 1, 3].map(|value| half.apply(value)), [-1, 0, 1, 2]);
+        let quarter = Scale::new(1 << 30, -1).unwrap();
+        assert_eq!([-6, -2, 1, 2, 6].map(|value| quarter.apply(value)), [-2, -1, 1, 1, 2]);
+    }
+
+    #[test]
+    fn extreme_scales_are_zero_or_refused() {
+        assert_eq!(Scale::new(1 << 30, -40).unwrap().apply(i32::MAX), 0);
+        assert_eq!(Scale::new(i32::MAX.into(), -31).unwrap().apply(i32::MIN), -1);
+        assert_eq!(Scale::new(1 << 30, 31), None);
+        assert_eq!(Scale::new(-1, 0), None);
+    }
+}

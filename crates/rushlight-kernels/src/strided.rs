@@ -1,0 +1,71 @@
+//! Walks `N` strided operands over one shape.
+
+use crate::Done;
+
+pub const MAX_RANK: usize = 8;
+
+/// Axes run from the innermost. Strides count elements, and are 0 where an operand is broadcast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Strided<const N: usize> {
+    pub shape: [usize; MAX_RANK],
+    pub strides: [[usize; N]; MAX_RANK],
+}
+
+impl<const N: usize> Strided<N> {
+    /// From at most `MAX_RANK` axes in any order, each with its size and its stride in each operand.
+    /// Follows the memory order of operand 0, and merges axes where it can, for long inner runs.
+    pub fn new(axes: impl IntoIterator<Item = (usize, [usize; N])>) -> Self {
+        let mut pending = [None; MAX_RANK];
+        for (slot, axis) in pending.iter_mut().zip(axes) {
+            *slot = Some(axis).filter(|(size, _)| *size != 1);
+        }
+        let mut walk = Self { shape: [1; MAX_RANK], strides: [[1; N]; MAX_RANK] };
+        let mut rank = 0;
+        let inner_first = |axis: &&mut Option<(usize, [usize; N])>| axis.map_or(usize::MAX, |(_, steps)| steps[0]);
+        while let Some((size, strides)) = pending.iter_mut().min_by_key(inner_first).and_then(Option::take) {
+            let follows = |inner: usize| walk.strides[inner].map(|stride| stride * walk.shape[inner]) == strides;
+            if rank > 0 && follows(rank - 1) {
+                walk.shape[rank - 1] *= size;
+            } else {
+                (walk.shape[rank], walk.strides[rank]) = (size, strides);
+                rank += 1;
+            }
+        }
+        walk
+    }
+
+    /// Whether the walk is one run through consecutive elements of every operand.
+    pub fn is_dense(&self) -> bool {
+        self.shape[1] == 1 && self.strides[0] == [1; N]
+    }
+
+    /// One more than the last element of `operand` that the walk reaches.
+    pub fn extent(&self, operand: usize) -> usize {
+        if self.shape.contains(&0) {
+            return 0;
+        }
+        let axes = self.shape.iter().zip(&self.strides);
+        axes.fold(1, |end, (size, strides)| end.saturating_add((size - 1).saturating_mul(strides[operand])))
+    }
+
+    /// Calls `run` with each operand's offset at the start of each innermost run.
+    pub fn for_each_run(&self, mut run: impl FnMut([usize; N]) -> Done) -> Done {
+        if self.shape.contains(&0) {
+            return Some(());
+        }
+        let (mut index, mut offsets) = ([0; MAX_RANK], [0; N]);
+        'runs: loop {
+            run(offsets)?;
+            for ((index, size), strides) in index.iter_mut().zip(&self.shape).zip(&self.strides).skip(1) {
+                if *index + 1 < *size {
+                    *index += 1;
+                    offsets = core::array::from_fn(|operand| offsets[operand] + strides[operand]);
+                    continue 'runs;
+                }
+                offsets = core::array::from_fn(|operand| offsets[operand] - strides[operand] * *index);
+                *index = 0;
+            }
+            return Some(());
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! How the tuned kernels cut up a layer, and the scratch memory that takes. The host plans with
+//! this, so it builds for every target.
+
+use crate::int8::{Conv, Depthwise, Linear, Segments};
+use crate::operation::product;
+use crate::{BLOCK, Isa};
+
+pub(crate) const VECTOR: usize = 16;
+
+/// One pixel's 32-bit sums for a [`crate::Block`] of channels.
+pub(crate) type Sums = [i32; BLOCK];
+
+fn total<const N: usize>(parts: [usize; N]) -> usize {
+    parts.into_iter().fold(0, usize::saturating_add)
+}
+
+/// Helium multiplies three pixels by two channels at a time, through a table that points at each
+/// pixel's segments: in the image itself where it can, and otherwise at a staged copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConvTiling {
+    /// Pixels in a tile: a multiple of three.
+    pub pixels: usize,
+    /// Every window is staged as one segment, because the image's segments are too short.
+    pub gathered: bool,
+    pub staging_bytes: usize,
+}
+
+impl ConvTiling {
+    pub(crate) const SMALLEST: Self = Self { pixels: 3, gathered: false, staging_bytes: 0 };
+    const MOST_PIXELS: usize = 48;
+    const LEAST_PIXELS: usize = 12;
+    /// Tiles shrink towards `LEAST_PIXELS` to keep their scratch under this.
+    const SCRATCH_GOAL: usize = 3584;
+    /// Longer inner loops gain little from being unrolled.
+    const MOST_UNROLLED_VECTORS: usize = 24;
+    /// The DSP kernel widens this many pixels at a time.
+    pub(crate) const DSP_PIXELS: usize = 4;
+
+    pub(crate) fn choose(conv: &Conv) -> Self {
+        let Segments { count, bytes, .. } = conv.segments();
+        // Instructions for each pixel, in sixths: a vector costs 11 for three pixels of two channels.
+        let multiply = |segments: usize, bytes: usize| {
+            product([segments, bytes.div_ceil(VECTOR) * 11 + 1, conv.outputs.next_multiple_of(4)])
+        };
+        let direct = total([multiply(count, bytes), product([6 * 4, count])]);
+        let copy = product([6, count, 3 + 3 * bytes.div_ceil(VECTOR)]);
+        let gathered = count > 1 && total([multiply(1, conv.depth()), copy]) < direct;
+
+        let mut pixels = Self::MOST_PIXELS.min((conv.window.output_pixels().div_ceil(3) * 3) as usize);
+        loop {
+            let tiling = Self::with_pixels(conv, gathered, pixels);
+            if pixels <= Self::LEAST_PIXELS || tiling.scratch_bytes(conv, Isa::Helium) <= Self::SCRATCH_GOAL {
+                return tiling;
+            }
+            pixels -= 3;
+        }
+    }
+
+    pub fn with_pixels(conv: &Conv, gathered: bool, pixels: usize) -> Self {
+        let (y, x, segments) = (&conv.window.y, &conv.window.x, conv.segments());
+        let staging_bytes = if gathered {
+            product([pixels, conv.depth()])
+        } else {
+            // One segment of padding, and those that a side of the image cuts.
+            let sides = x.output - x.interior().len();
+            let padded = sides > 0 || y.interior().len() < y.output;
+            let cut = if segments.taps > 1 { pixels.min(pixels.div_ceil(x.output) * sides) } else { 0 };
+            total([if padded { segments.bytes } else { 0 }, product([cut, conv.depth()])])
+        };
+        Self { pixels, gathered, staging_bytes }
+    }
+
+    /// The segments that the table holds for each pixel, as a count and a length.
+    pub fn table_shape(&self, conv: &Conv) -> (usize, usize) {
+        let segments = conv.segments();
+        if self.gathered { (1, conv.depth()) } else { (segments.count, segments.bytes) }
+    }
+
+    /// The table's shape, if a baked plan should unroll the inner loop for it.
+    pub fn unrolled_shape(&self, conv: &Conv) -> Option<(usize, usize)> {
+        let (count, bytes) = self.table_shape(conv);
+        (product([count, bytes.div_ceil(VECTOR)]) <= Self::MOST_UNROLLED_VECTORS).then_some((count, bytes))
+    }
+
+    pub(crate) fn scratch_bytes(&self, conv: &Conv, isa: Isa) -> usize {
+        match isa {
+            Isa::Plain => 0,
+            // The pixels in 16 bits and in 8, and a last filter that is safe to read past.
+            Isa::Dsp => product([conv.depth().next_multiple_of(8), 3 * Self::DSP_PIXELS + 1]),
+            Isa::Helium => {
+                let table = product([self.pixels, self.table_shape(conv).0, 4]);
+                total([self.pixels * size_of::<Sums>(), table, self.staging_bytes])
+            }
+        }
+    }
+}
+
+/// Helium works on sixteen channels at a time. It interleaves four rows of the window, so that a
+/// channel's column is one word and a gather of four words is a 4x4 window for one dot product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DepthwiseTiling {
+    /// Groups of four rows in the window.
+    pub layers: usize,
+    /// The spare fourth row lets one gather serve two output rows.
+    pub paired: bool,
+    /// Output columns in a tile.
+    pub columns: usize,
+    /// The input columns under them.
+    pub sources: usize,
+}
+
+/// A column of four rows, for sixteen channels.
+pub(crate) type Column = [u32; VECTOR];
+
+impl DepthwiseTiling {
+    const MOST_COLUMNS: usize = 28;
+
+    pub fn new(depthwise: &Depthwise) -> Self {
+        let (y, x) = (&depthwise.window.y, &depthwise.window.x);
+        let layers = y.kernel.div_ceil(4);
+        let paired = y.kernel <= 3 && x.kernel <= 4 && y.stride == 1 && y.dilation == 1 && x.stride == 1;
+        let most = (Self::MOST_COLUMNS / x.stride).max(1);
+        let columns = x.output.div_ceil(x.output.div_ceil(most));
+        Self { layers, paired, columns, sources: (columns - 1) * x.stride + x.reach() }
+    }
+
+    pub fn rows(&self) -> usize {
+        1 + usize::from(self.paired)
+    }
+
+    /// The columns of weights: the window's, then zeros up to a whole gather.
+    pub(crate) fn weight_columns(&self, depthwise: &Depthwise) -> usize {
+        (self.layers * depthwise.window.x.kernel).next_multiple_of(4)
+    }
+
+    pub(crate) fn scratch_bytes(depthwise: &Depthwise, isa: Isa) -> usize {
+        match isa {
+            Isa::Plain => 0,
+            // Two pointers for each tap, and a pixel of padding.
+            Isa::Dsp => total([product([depthwise.window.taps(), 8]), depthwise.channels]),
+            Isa::Helium => {
+                let tiling = Self::new(depthwise);
+                let weights = tiling.weight_columns(depthwise);
+                let columns = total([weights, product([tiling.layers, tiling.sources])]);
+                let sums = tiling.rows() * tiling.columns * size_of::<Sums>();
+                total([product([columns, size_of::<Column>()]), sums, product([weights, 4])])
+            }
+        }
+    }
+}
+
+/// Helium keeps the sums of this many outputs of a linear layer at a time.
+pub(crate) const LINEAR_OUTPUTS: usize = 128;
+
+pub(crate) fn linear_scratch_bytes(linear: &Linear, isa: Isa) -> usize {
+    match isa {
+        Isa::Plain => 0,
+        Isa::Dsp => product([linear.inputs, 2]),
+        Isa::Helium => LINEAR_OUTPUTS.min(linear.outputs) * 4,
+    }
+}

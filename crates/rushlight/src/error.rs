@@ -1,0 +1,37 @@
+use core::fmt;
+
+use crate::DType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Input,
+    Output,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Input => "input",
+            Self::Output => "output",
+        })
+    }
+}
+
+/// Why a model could not be set up or run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("the arena has {given} bytes, and the model needs {needed}")]
+    ArenaTooSmall { needed: usize, given: usize },
+    #[error("the arena is not aligned to four bytes")]
+    ArenaMisaligned,
+    #[error("the model has {expected} {role}(s), and was given {given}")]
+    Count { role: Role, expected: usize, given: usize },
+    #[error("{role} {index} is {given}, and the model needs {expected}")]
+    DType { role: Role, index: usize, expected: DType, given: DType },
+    #[error("{role} {index} has {given} bytes, and its shape needs {expected}")]
+    Size { role: Role, index: usize, expected: usize, given: usize },
+    #[error("{role} {index} is not aligned for its dtype")]
+    Misaligned { role: Role, index: usize },
+    #[error("step {0} of the plan does not fit its buffers")]
+    Step(usize),
+}

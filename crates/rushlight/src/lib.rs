@@ -1,0 +1,53 @@
+//! Runs ExecuTorch models on Arm microcontrollers.
+//!
+//! A [`Plan`] is a model's method as a list of steps. The build bakes one into constants, or, with
+//! the `load` feature, the device makes one from a `.pte` file. A [`Model`] runs either:
+//!
+//! ```
+//! use rushlight::{Error, Input, Model, Output, Plan};
+//!
+//! fn classify(plan: &Plan, arena: &mut [u8], image: &[f32]) -> Result<[f32; 10], Error> {
+//!     let mut scores = [0.0; 10];
+//!     Model::new(plan, arena)?.run(&[Input::new(image)], &mut [Output::new(&mut scores)])?;
+//!     Ok(scores)
+//! }
+//! ```
+#![no_std]
+
+mod error;
+#[cfg(feature = "load")]
+pub mod load;
+mod model;
+mod op;
+mod plan;
+mod tensor;
+
+pub use error::{Error, Role};
+pub use model::{Arena, Model};
+pub use op::Op;
+pub use plan::{Buffer, Plan, Space, Step};
+pub use rushlight_kernels::{self as kernels, Isa};
+#[cfg(feature = "load")]
+pub use rushlight_pte::Program;
+pub use tensor::{DType, Element, Input, Output, Quantization, TensorInfo};
+
+/// The instruction set of this build's kernels.
+pub const ISA: Isa = <kernels::Native as kernels::Loops>::ISA;
+
+/// Every name that a baked plan's source may use.
+#[doc(hidden)]
+#[allow(non_upper_case_globals)]
+pub mod baked {
+    pub use rushlight_kernels::float::{Arithmetic::*, Function::*, Pooling::*, *};
+    #[cfg(all(target_arch = "arm", feature = "helium"))]
+    pub use rushlight_kernels::helium::Unrolled;
+    pub use rushlight_kernels::int8::{WeightLayout::*, *};
+    pub use rushlight_kernels::tiling::ConvTiling;
+    pub use rushlight_kernels::{Axis, Clamp, DenseCopy, Fill, Kernel, Rescale, Rounding::*, Scale, Strided, StridedCopy, Window};
+
+    pub use crate::model::Aligned;
+    pub use crate::{Buffer, DType::*, Plan, Quantization, Space::*, Step, TensorInfo};
+
+    pub const NaN: f32 = f32::NAN;
+    pub const inf: f32 = f32::INFINITY;
+}

@@ -1,0 +1,160 @@
+//! The tensors that cross a model's boundary.
+
+use core::fmt;
+
+use bytemuck::Pod;
+use rushlight_kernels::MAX_RANK;
+
+use crate::{Error, Role};
+
+macro_rules! dtypes {
+    ($($variant:ident = $code:literal, $name:literal, $bytes:literal $(, $element:ty)?;)*) => {
+        /// Numbered as ExecuTorch's `ScalarType`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(i8)]
+        pub enum DType { $($variant = $code,)* }
+
+        impl DType {
+            pub const fn from_code(code: i8) -> Option<Self> {
+                match code { $($code => Some(Self::$variant),)* _ => None }
+            }
+
+            /// PyTorch's name for it.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// The bytes in one element.
+            pub const fn size(self) -> usize {
+                match self { $(Self::$variant => $bytes,)* }
+            }
+        }
+
+        $($(impl Element for $element { const DTYPE: DType = DType::$variant; })?)*
+    };
+}
+
+dtypes! {
+    U8 = 0, "uint8", 1, u8;
+    I8 = 1, "int8", 1, i8;
+    I16 = 2, "int16", 2, i16;
+    I32 = 3, "int32", 4, i32;
+    I64 = 4, "int64", 8, i64;
+    F16 = 5, "float16", 2;
+    F32 = 6, "float32", 4, f32;
+    F64 = 7, "float64", 8, f64;
+    Bool = 11, "bool", 1;
+    BF16 = 15, "bfloat16", 2;
+}
+
+impl DType {
+    /// No kernel needs more than a word.
+    pub(crate) fn is_aligned(self, address: usize) -> bool {
+        address & (self.size().min(4) - 1) == 0
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A Rust type that a tensor can hold.
+pub trait Element: Pod {
+    const DTYPE: DType;
+}
+
+/// An integer `q` stands for `(q - zero_point) * scale`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Quantization {
+    pub scale: f32,
+    pub zero_point: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TensorInfo {
+    pub dtype: DType,
+    /// Set for the int8 inputs and outputs of a model that was baked to take them.
+    pub quantization: Option<Quantization>,
+    rank: u8,
+    sizes: [u32; MAX_RANK],
+    order: [u8; MAX_RANK],
+}
+
+impl TensorInfo {
+    /// # Panics
+    /// If `shape` has more than eight dimensions, or `dim_order` has fewer than `shape`.
+    pub const fn new(dtype: DType, shape: &[u32], dim_order: &[u8], quantization: Option<Quantization>) -> Self {
+        let mut info = Self { dtype, quantization, rank: shape.len() as u8, sizes: [1; MAX_RANK], order: [0; MAX_RANK] };
+        let mut axis = 0;
+        while axis < shape.len() {
+            (info.sizes[axis], info.order[axis]) = (shape[axis], dim_order[axis]);
+            axis += 1;
+        }
+        info
+    }
+
+    /// As PyTorch gives it.
+    pub fn shape(&self) -> &[u32] {
+        self.sizes.get(..self.rank.into()).unwrap_or_default()
+    }
+
+    /// The dimensions in memory order, outermost first: `[0, 2, 3, 1]` is channels-last.
+    pub fn dim_order(&self) -> &[u8] {
+        self.order.get(..self.rank.into()).unwrap_or_default()
+    }
+
+    pub fn elements(&self) -> usize {
+        self.sizes.iter().map(|&size| size as usize).product()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.elements() * self.dtype.size()
+    }
+
+    pub(crate) fn accept(&self, role: Role, index: usize, dtype: DType, bytes: &[u8]) -> Result<(), Error> {
+        if dtype != self.dtype {
+            Err(Error::DType { role, index, expected: self.dtype, given: dtype })
+        } else if bytes.len() != self.bytes() {
+            Err(Error::Size { role, index, expected: self.bytes(), given: bytes.len() })
+        } else if !bytes.is_empty() && !dtype.is_aligned(bytes.as_ptr().addr()) {
+            Err(Error::Misaligned { role, index })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The caller's data for one input, in the tensor's dim order. The model reads it in place.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub(crate) dtype: DType,
+    pub(crate) bytes: &'a [u8],
+}
+
+impl<'a> Input<'a> {
+    pub fn new<T: Element>(values: &'a [T]) -> Self {
+        Self::from_bytes(T::DTYPE, bytemuck::cast_slice(values))
+    }
+
+    pub const fn from_bytes(dtype: DType, bytes: &'a [u8]) -> Self {
+        Self { dtype, bytes }
+    }
+}
+
+/// The caller's room for one output, which the model writes in the tensor's dim order.
+pub struct Output<'a> {
+    pub(crate) dtype: DType,
+    pub(crate) bytes: &'a mut [u8],
+}
+
+impl<'a> Output<'a> {
+    pub fn new<T: Element>(values: &'a mut [T]) -> Self {
+        Self::from_bytes(T::DTYPE, bytemuck::cast_slice_mut(values))
+    }
+
+    pub const fn from_bytes(dtype: DType, bytes: &'a mut [u8]) -> Self {
+        Self { dtype, bytes }
+    }
+}
