@@ -1,0 +1,96 @@
+//! `rushlight bake`, and the options and file handling that other subcommands share with it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use rushlight::{Isa, Program};
+use rushlight_bake::{AlignedBytes, Optimize, Options};
+
+use crate::cores::Core;
+
+pub struct ModelFile {
+    pub bytes: AlignedBytes,
+    path: PathBuf,
+}
+
+impl ModelFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { bytes: bytes[..].into(), path: path.into() })
+    }
+
+    /// Verifies the file and hands it to `work`. Errors name the file.
+    pub fn with<T>(&self, work: impl FnOnce(&Program) -> Result<T>) -> Result<T> {
+        let result = Program::parse(&self.bytes).map_err(Into::into).and_then(|program| work(&program));
+        result.with_context(|| self.path.display().to_string())
+    }
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Goal {
+    #[default]
+    Speed,
+    Size,
+}
+
+#[derive(clap::Args, Clone, Copy, Default)]
+#[group(id = "baking")]
+pub struct BakeFlags {
+    /// What baking favours
+    #[arg(long, value_enum, default_value_t)]
+    optimize: Goal,
+    /// Take and give int8, leaving the quantising to the caller
+    #[arg(long)]
+    int8_io: bool,
+}
+
+impl BakeFlags {
+    pub fn options(self, isa: Isa) -> Options {
+        let optimize = match self.optimize {
+            Goal::Speed => Optimize::Speed,
+            Goal::Size => Optimize::Size,
+        };
+        Options { isa, optimize, int8_io: self.int8_io }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kernels {
+    Helium,
+    Dsp,
+    Plain,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .pte file
+    model: PathBuf,
+    /// The core that the firmware is for, such as cortex-m55
+    #[arg(long, value_parser = Core::named, required_unless_present = "isa")]
+    core: Option<&'static Core>,
+    /// The kernels that the firmware has, if not the core's best
+    #[arg(long, value_enum)]
+    isa: Option<Kernels>,
+    #[command(flatten)]
+    flags: BakeFlags,
+    /// The folder for model.rs and model.bin
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let isa = match args.isa {
+        Some(Kernels::Helium) => Isa::Helium,
+        Some(Kernels::Dsp) => Isa::Dsp,
+        Some(Kernels::Plain) => Isa::Plain,
+        None => args.core.map_or(Isa::Plain, |core| core.isa),
+    };
+    ModelFile::read(&args.model)?.with(|program| {
+        let baked = rushlight_bake::bake(program, args.flags.options(isa))?;
+        baked.write(&args.output)?;
+        print!("{}", baked.report(program));
+        Ok(())
+    })
+}

@@ -1,0 +1,47 @@
+//! Builds the QEMU plugin that counts instructions, and reads its counts.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::firmware::{QEMU, Session, output_of};
+use crate::paths::{cache_dir, source_dir};
+
+/// Instructions that run together.
+pub struct Block {
+    pub address: u64,
+    pub instructions: u64,
+    pub runs: u64,
+}
+
+/// What ran between two marks.
+pub struct Phase(pub Vec<Block>);
+
+impl Phase {
+    pub fn instructions(&self) -> u64 {
+        self.0.iter().map(|block| block.instructions * block.runs).sum()
+    }
+}
+
+/// Puts the plugin beside the image, and gives the argument of QEMU's `-plugin`.
+pub fn install(session: &Session, mark: u64) -> Result<String> {
+    let version = output_of(Command::new(QEMU).arg("--version"))?;
+    let major: u32 = version.split([' ', '.']).find_map(|word| word.parse().ok()).context("QEMU gave no version")?;
+    let directory = cache_dir().join("meter");
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(source_dir()).args(["build", "--quiet", "--release", "--package", "rushlight-meter", "--target-dir"]).arg(&directory);
+    output_of(cargo.args((major >= 9).then_some("--features=qemu-9")))?;
+    fs::copy(directory.join(format!("release/{DLL_PREFIX}rushlight_meter{DLL_SUFFIX}")), session.file("meter.so"))?;
+    Ok(format!("./meter.so,mark={mark}"))
+}
+
+pub fn phases(session: &Session) -> Result<Vec<Phase>> {
+    let block = |text: &str| {
+        let mut numbers = text.split(':').map(|number| number.parse().ok());
+        Some(Block { address: numbers.next()??, instructions: numbers.next()??, runs: numbers.next()?? })
+    };
+    let phase = |line: &str| line.split_whitespace().map(block).collect::<Option<_>>().map(Phase);
+    fs::read_to_string(session.file("counts.txt"))?.lines().map(phase).collect::<Option<_>>().context("the counts are garbled")
+}

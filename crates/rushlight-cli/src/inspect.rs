@@ -1,0 +1,95 @@
+//! `rushlight inspect`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rushlight::load::Missing;
+use rushlight::{Program, TensorInfo};
+use rushlight_bake::{Baked, placements};
+use rushlight_pte::{Instruction, Method};
+use serde_json::{Value, json};
+
+use crate::bake::{BakeFlags, ModelFile};
+use crate::cores::Core;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .pte file
+    model: PathBuf,
+    /// The core to give the cost for
+    #[arg(long, value_parser = Core::named, default_value = "cortex-m55")]
+    on: &'static Core,
+    #[command(flatten)]
+    flags: BakeFlags,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+fn operator_counts(method: &Method) -> Result<BTreeMap<String, usize>> {
+    let mut counts = BTreeMap::new();
+    for instruction in method.instructions() {
+        if let Instruction::Kernel { operator, .. } = instruction? {
+            *counts.entry(operator.to_string()).or_default() += 1;
+        }
+    }
+    Ok(counts)
+}
+
+fn tensors(infos: &[TensorInfo]) -> Value {
+    let tensor = |info: &TensorInfo| {
+        let quantization = info.quantization.map(|q| json!({ "scale": q.scale, "zero_point": q.zero_point }));
+        json!({ "dtype": info.dtype.name(), "shape": info.shape(), "dim_order": info.dim_order(), "quantization": quantization })
+    };
+    infos.iter().map(tensor).collect()
+}
+
+fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
+    let missing = Missing::of(*method).into_iter().flat_map(|missing| missing.operators()).map(|name| name.to_string());
+    let mut description = json!({
+        "name": method.name(),
+        "operators": operator_counts(method)?,
+        "delegates": method.delegates().collect::<Vec<_>>(),
+        "missing_operators": missing.collect::<Vec<_>>(),
+    });
+    if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.methods.iter().find(|plan| plan.name == method.name())?))) {
+        description["inputs"] = tensors(&plan.inputs);
+        description["outputs"] = tensors(&plan.outputs);
+        description["arena_bytes"] = plan.arena_bytes.into();
+        description["placements"] = (placements(method, plan, baked.options.isa).into_iter())
+            .map(|at| json!({ "operator": at.operator, "runs_on": at.runs_on, "count": at.count, "macs": at.macs }))
+            .collect();
+    }
+    Ok(description)
+}
+
+fn inspect(args: &Args, program: &Program) -> Result<()> {
+    // A model that cannot run is still worth looking into.
+    let runnable = program.methods().all(|method| Missing::of(method).is_none());
+    let baked = runnable.then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa))).transpose()?;
+    if args.json {
+        let methods = program.methods().map(|method| describe(&method, baked.as_ref())).collect::<Result<Vec<_>>>()?;
+        let description = json!({
+            "file_bytes": program.bytes().len(),
+            "core": args.on.name,
+            "runnable": runnable,
+            "model_bytes": baked.as_ref().map(Baked::model_bytes),
+            "methods": methods,
+        });
+        println!("{description:#}");
+    } else if let Some(baked) = baked {
+        print!("File:  {} bytes; baked for {}\n{}", program.bytes().len(), args.on.name, baked.report(program));
+    } else {
+        for method in program.methods() {
+            println!("Method {:?}", method.name());
+            operator_counts(&method)?.iter().for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
+            Missing::of(method).into_iter().for_each(|missing| println!("It cannot run: {missing}"));
+        }
+    }
+    Ok(())
+}
+
+pub fn run(args: Args) -> Result<()> {
+    ModelFile::read(&args.model)?.with(|program| inspect(&args, program))
+}

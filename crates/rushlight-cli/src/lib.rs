@@ -1,0 +1,12 @@
+//! The `rushlight` command: a module for each subcommand, and those that they share.
+
+pub mod bake;
+pub mod bench;
+pub mod inspect;
+pub mod run;
+
+pub mod cores;
+pub mod firmware;
+pub mod job;
+pub mod npy;
+pub mod paths;

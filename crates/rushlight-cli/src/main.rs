@@ -1,0 +1,37 @@
+use std::process::ExitCode;
+
+use clap::Parser;
+use rushlight_cli::{bake, bench, inspect, run};
+
+/// Runs PyTorch models on Arm microcontrollers.
+#[derive(Parser)]
+#[command(name = "rushlight", version)]
+enum Command {
+    /// Show a model's methods, operators and cost
+    Inspect(inspect::Args),
+    /// Run a model on the host or on an emulated core
+    Run(run::Args),
+    /// Count what one inference costs on an emulated core
+    Bench(bench::Args),
+    /// Turn a model into Rust constants for firmware
+    Bake(bake::Args),
+    /// Decode the results and logs that a device streams
+    Monitor(rushlight_monitor::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Inspect(args) => inspect::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Bench(args) => bench::run(args),
+        Command::Bake(args) => bake::run(args),
+        Command::Monitor(args) => rushlight_monitor::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

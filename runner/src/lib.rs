@@ -1,0 +1,96 @@
+//! The bare machine: memory, the stack, and a way to stop.
+#![no_std]
+
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use bump_into::BumpInto;
+use semihosting::io::Write;
+
+const PAINT: u32 = 0xa55a_c33c;
+const WATCHED_STACK_WORDS: usize = 8192;
+
+unsafe extern "C" {
+    static mut __bulk_start: MaybeUninit<u8>;
+    static mut __bulk_end: MaybeUninit<u8>;
+}
+
+/// Says why without `core::fmt`, which would then count towards the model's code.
+#[inline(never)]
+pub fn fail(reason: &str) -> ! {
+    if let Ok(mut stderr) = semihosting::io::stderr() {
+        let _ = stderr.write_all(reason.as_bytes());
+    }
+    semihosting::process::exit(1)
+}
+
+#[cortex_m_rt::exception]
+unsafe fn HardFault(_: &cortex_m_rt::ExceptionFrame) -> ! {
+    fail("the core faulted")
+}
+
+/// The large memory that the weights leave free.
+pub struct Bulk(BumpInto<'static>);
+
+impl Bulk {
+    /// Sets the core up. Only the first call succeeds.
+    pub fn start() -> Self {
+        static STARTED: AtomicBool = AtomicBool::new(false);
+        if STARTED.load(Ordering::Relaxed) {
+            fail("the machine was started twice");
+        }
+        STARTED.store(true, Ordering::Relaxed);
+        if cfg!(feature = "helium") {
+            const LOOP_CACHE: u32 = 1 << 19;
+            // SAFETY: this bit of CCR only makes low-overhead loops faster.
+            unsafe { (*cortex_m::peripheral::SCB::PTR).ccr.modify(|ccr| ccr | LOOP_CACHE) };
+        }
+        let (start, end) = (&raw mut __bulk_start, &raw mut __bulk_end);
+        // SAFETY: the linker script gives this range to nothing else, and `STARTED` hands it out once.
+        Self(BumpInto::from_slice(unsafe { core::slice::from_raw_parts_mut(start, end.addr() - start.addr()) }))
+    }
+
+    #[inline(never)]
+    pub fn filled<T: Clone>(&self, count: usize, value: T) -> &'static mut [T] {
+        let items = self.0.alloc_n_with(count, core::iter::repeat(value));
+        items.unwrap_or_else(|_| fail("the model does not fit in the emulated board's memory"))
+    }
+
+    /// Word-aligned, and not zero, so that nothing comes to rely on that.
+    pub fn bytes(&self, len: usize) -> &'static mut [u8] {
+        &mut bytemuck::cast_slice_mut(self.filled(len.div_ceil(4), PAINT))[..len]
+    }
+}
+
+/// The instruction counter starts a new phase each time this runs.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+extern "C" fn rushlight_runner_mark() {
+    core::arch::naked_asm!("bx lr")
+}
+
+/// Runs `work` as a phase of its own, and raises `stack_bytes` to the stack that it used.
+#[inline(always)]
+pub fn measure<T>(stack_bytes: &mut usize, work: impl FnOnce() -> T) -> T {
+    let top = cortex_m::register::msp::read() as *mut u32;
+    // SAFETY: nothing lives below the stack pointer, no interrupt is enabled, and the RAM is far larger.
+    unsafe {
+        (1..=WATCHED_STACK_WORDS).for_each(|depth| top.sub(depth).write_volatile(PAINT));
+        rushlight_runner_mark();
+        let result = work();
+        rushlight_runner_mark();
+        let deepest = (1..=WATCHED_STACK_WORDS).rfind(|&depth| top.sub(depth).read_volatile() != PAINT);
+        *stack_bytes = (*stack_bytes).max(4 * deepest.unwrap_or(0));
+        result
+    }
+}
+
+/// Only a corrupt file's error allocates.
+#[cfg(feature = "load")]
+pub fn start_heap(bulk: &Bulk) {
+    #[global_allocator]
+    static HEAP: embedded_alloc::LlffHeap = embedded_alloc::LlffHeap::empty();
+    let memory = bulk.bytes(1024);
+    // SAFETY: `Bulk::start` runs once, and these bytes are the heap's from here on.
+    unsafe { HEAP.init(memory.as_mut_ptr().expose_provenance(), memory.len()) };
+}
