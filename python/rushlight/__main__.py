@@ -1,6 +1,7 @@
 """The Python half of `rushlight export`."""
 
 import argparse
+import importlib.util
 import io
 import logging
 import os
@@ -45,6 +46,10 @@ def _export(options: argparse.Namespace) -> None:
     output, executor_command = options.output.absolute(), options.rushlight.absolute()
     depfile = options.depfile and options.depfile.absolute()
 
+    if not importlib.util.find_spec("executorch"):
+        raise ExportError(
+            f"{sys.executable} has no ExecuTorch; run `cargo xtask setup`, or install python/requirements.txt"
+        )
     # PyTorch and the exporter take seconds to import, so each waits until it is needed.
     from rushlight.model import load_model
 

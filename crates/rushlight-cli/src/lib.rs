@@ -2,6 +2,7 @@
 
 pub mod bake;
 pub mod bench;
+pub mod export;
 pub mod inspect;
 pub mod run;
 

@@ -1,12 +1,14 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use rushlight_cli::{bake, bench, inspect, run};
+use rushlight_cli::{bake, bench, export, inspect, run};
 
 /// Runs PyTorch models on Arm microcontrollers.
 #[derive(Parser)]
 #[command(name = "rushlight", version)]
 enum Command {
+    /// Turn a PyTorch model into a .pte file, and check it against PyTorch
+    Export(export::Args),
     /// Show a model's methods, operators and cost
     Inspect(inspect::Args),
     /// Run a model on the host or on an emulated core
@@ -21,6 +23,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Export(args) => export::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Run(args) => run::run(args),
         Command::Bench(args) => bench::run(args),
