@@ -2,11 +2,11 @@
 
 use core::mem;
 
-use rushlight_zephyr::model::PLAN;
+use rushlight_zephyr::model::{INPUT_ELEMENTS, OUTPUT_ELEMENTS, PLAN};
 use rushlight_zephyr::{DType, Quantization, TensorInfo};
 
-pub type Inputs = Tensors<{ total_bytes(PLAN.inputs) }>;
-pub type Outputs = Tensors<{ total_bytes(PLAN.outputs) }>;
+pub type Inputs = Tensors<{ total_bytes(PLAN.inputs, &INPUT_ELEMENTS) }>;
+pub type Outputs = Tensors<{ total_bytes(PLAN.outputs, &OUTPUT_ELEMENTS) }>;
 
 const ALIGNMENT: usize = align_of::<Tensors<0>>();
 
@@ -26,27 +26,19 @@ impl<const BYTES: usize> Tensors<BYTES> {
         let mut rest = self.0.as_mut_slice();
         tensors.iter().map(move |info| {
             let room;
-            (room, rest) = mem::take(&mut rest).split_at_mut(room_for(info));
+            (room, rest) = mem::take(&mut rest).split_at_mut(info.bytes().next_multiple_of(ALIGNMENT));
             (info, &mut room[..info.bytes()])
         })
     }
 }
 
-const fn room_for(tensor: &TensorInfo) -> usize {
-    tensor.bytes().next_multiple_of(ALIGNMENT)
-}
-
-const fn total_bytes(tensors: &[TensorInfo]) -> usize {
-    match tensors {
-        [] => 0,
-        [first, rest @ ..] => {
-            assert!(
-                matches!(first.dtype, DType::Float32 | DType::Int8),
-                "the sample feeds and reads only float32 and int8 tensors"
-            );
-            room_for(first) + total_bytes(rest)
-        }
-    }
+const fn total_bytes(tensors: &[TensorInfo], elements: &[usize]) -> usize {
+    let ([tensor, tensors @ ..], [count, elements @ ..]) = (tensors, elements) else { return 0 };
+    assert!(
+        matches!(tensor.dtype, DType::F32 | DType::I8),
+        "the sample handles only float32 and int8 tensors"
+    );
+    (*count * tensor.dtype.size()).next_multiple_of(ALIGNMENT) + total_bytes(tensors, elements)
 }
 
 fn quantization(tensor: &TensorInfo) -> Quantization {
@@ -55,7 +47,7 @@ fn quantization(tensor: &TensorInfo) -> Quantization {
 
 /// Sets each element to `value` of its position, which is not negative.
 pub fn write(tensor: &TensorInfo, bytes: &mut [u8], value: impl Fn(usize) -> f32) {
-    if tensor.dtype == DType::Float32 {
+    if tensor.dtype == DType::F32 {
         for (index, element) in bytes.as_chunks_mut().0.iter_mut().enumerate() {
             *element = value(index).to_ne_bytes();
         }
@@ -72,7 +64,7 @@ pub fn write(tensor: &TensorInfo, bytes: &mut [u8], value: impl Fn(usize) -> f32
 pub fn largest(tensor: &TensorInfo, bytes: &[u8]) -> (u32, f32) {
     let Quantization { scale, zero_point } = quantization(tensor);
     let value = |index: usize| match tensor.dtype {
-        DType::Float32 => f32::from_ne_bytes(bytes.as_chunks().0[index]),
+        DType::F32 => f32::from_ne_bytes(bytes.as_chunks().0[index]),
         _ => (i32::from(bytes[index] as i8) - zero_point) as f32 * scale,
     };
     let elements = (0..tensor.elements()).map(|index| (index as u32, value(index)));

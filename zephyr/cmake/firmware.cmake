@@ -83,7 +83,7 @@ function(rushlight_link_crate library directory name)
     --target ${rust_target} --target-dir "${target_dir}" ${features} ${profile_arguments} ${arg_ARGUMENTS}
   )
   foreach(flag IN LISTS rust_flags)
-    list(APPEND arguments --config "target.'${rust_target}'.rustflags=['${flag}']")
+    list(APPEND arguments --config "target.'cfg(all())'.rustflags=['${flag}']")
   endforeach()
 
   set(archive "${target_dir}/${rust_target}/${profile_folder}/lib${name}.a")

@@ -101,9 +101,15 @@ struct rushlight_output {
 
 #define RUSHLIGHT_INT64 4
 
+#define RUSHLIGHT_FLOAT16 5
+
 #define RUSHLIGHT_FLOAT32 6
 
+#define RUSHLIGHT_FLOAT64 7
+
 #define RUSHLIGHT_BOOL 11
+
+#define RUSHLIGHT_BFLOAT16 15
 
 #ifdef __cplusplus
 extern "C" {
@@ -123,6 +129,33 @@ int rushlight_model_init_baked(struct rushlight_model *model, struct rushlight_e
  * default one: `forward`, or else the first.
  */
 const struct rushlight_plan *rushlight_baked_plan(const char *method);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_LOAD)
+/**
+ * Verifies a .pte file, and sets `bytes` to the memory that `rushlight_load` needs for a method. A
+ * NULL `method` means `forward`, or else the first. Returns -ENOEXEC if the file cannot be run.
+ */
+int rushlight_load_bytes(const void *file,
+                         size_t file_bytes,
+                         const char *method,
+                         size_t *bytes,
+                         struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_LOAD)
+/**
+ * Verifies a .pte file and makes a plan for a method in `memory`. The weights stay in the file, which
+ * must be aligned to 16 bytes. Neither may change while the plan is used. On failure `plan` is set to
+ * NULL; -ENOEXEC means that the file cannot be run, and -ENOMEM that `memory` is too small.
+ */
+int rushlight_load(const void *file,
+                   size_t file_bytes,
+                   const char *method,
+                   void *memory,
+                   size_t memory_bytes,
+                   const struct rushlight_plan **plan,
+                   struct rushlight_error *error);
 #endif
 
 /**
@@ -157,7 +190,7 @@ int rushlight_plan_output(const struct rushlight_plan *plan,
                           struct rushlight_error *error);
 
 /**
- * Readies `plan` to run in `arena`, which must be aligned to 16 bytes and be left alone for as long
+ * Readies `plan` to run in `arena`, which must be aligned to 4 bytes and be left alone for as long
  * as `model` is used.
  */
 int rushlight_model_init(struct rushlight_model *model,

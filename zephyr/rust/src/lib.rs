@@ -16,8 +16,5 @@ pub use rushlight::*;
 /// The model that `CONFIG_EXECUTORCH_MODEL` names.
 #[cfg(feature = "model")]
 pub mod model {
-    // Placing the weights takes a `link_section`.
-    #![allow(unsafe_code)]
-
     include!(concat!(env!("RUSHLIGHT_BAKED_DIR"), "/model.rs"));
 }

@@ -2,6 +2,9 @@ use core::ffi::{c_char, c_int};
 use core::fmt::{self, Display, Write};
 use core::mem::MaybeUninit;
 
+#[cfg(feature = "load")]
+use rushlight::load::LoadError;
+
 use super::run::RUSHLIGHT_MAX_TENSORS;
 
 /// cbindgen:ignore
@@ -9,6 +12,8 @@ mod errno {
     pub const ENOENT: i32 = 2;
     #[cfg(feature = "load")]
     pub const ENOEXEC: i32 = 8;
+    #[cfg(feature = "load")]
+    pub const ENOMEM: i32 = 12;
     #[cfg(feature = "model")]
     pub const EBUSY: i32 = 16;
     pub const EINVAL: i32 = 22;
@@ -29,6 +34,8 @@ pub enum Failure {
     #[cfg(feature = "model")]
     ArenaTaken,
     Model(rushlight::Error),
+    #[cfg(feature = "load")]
+    Load(LoadError<'static>),
 }
 
 impl Display for Failure {
@@ -44,6 +51,8 @@ impl Display for Failure {
             #[cfg(feature = "model")]
             Self::ArenaTaken => f.write_str("the baked model's arena is already in use"),
             Self::Model(error) => error.fmt(f),
+            #[cfg(feature = "load")]
+            Self::Load(error) => error.fmt(f),
         }
     }
 }
@@ -55,23 +64,16 @@ pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushli
         Failure::NoSuchTensor(_) => errno::ENOENT,
         #[cfg(feature = "model")]
         Failure::ArenaTaken => errno::EBUSY,
+        #[cfg(feature = "load")]
+        Failure::Load(LoadError::Memory { .. }) => errno::ENOMEM,
+        #[cfg(feature = "load")]
+        Failure::Load(_) => errno::ENOEXEC,
         _ => errno::EINVAL,
     };
-    report(errno, &failure, error)
-}
-
-/// The return value for a file that cannot be loaded.
-#[cfg(feature = "load")]
-pub fn refusal(cause: &dyn Display, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
-    report(errno::ENOEXEC, cause, error)
-}
-
-#[cold]
-fn report(errno: c_int, cause: &dyn Display, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
     if let Some(error) = error {
         let [text @ .., _terminator] = &mut error.write(rushlight_error { message: [0; 160] }).message;
         // Writing cannot fail: a long message is cut short.
-        let _ = write!(Truncating(text.iter_mut()), "{cause}");
+        let _ = write!(Truncating(text.iter_mut()), "{failure}");
     }
     -errno
 }

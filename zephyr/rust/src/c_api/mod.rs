@@ -20,3 +20,10 @@ fn array<T>(start: *const T, count: usize, name: &'static str) -> Result<NonNull
     let start = if count == 0 { Some(NonNull::dangling()) } else { NonNull::new(start.cast_mut()) };
     Ok(NonNull::slice_from_raw_parts(start.ok_or(Failure::Null(name))?, count))
 }
+
+/// The bytes of a terminated string, or `None` for NULL.
+#[cfg(any(feature = "model", feature = "load"))]
+unsafe fn string<'a>(start: *const core::ffi::c_char) -> Option<&'a [u8]> {
+    // SAFETY: it is not null, and the caller vouches for the terminator.
+    (!start.is_null()).then(|| unsafe { core::ffi::CStr::from_ptr(start) }.to_bytes())
+}

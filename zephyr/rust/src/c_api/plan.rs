@@ -1,8 +1,7 @@
 use core::ffi::c_int;
 use core::mem::MaybeUninit;
-use core::ptr;
 
-use rushlight::{Plan, TensorInfo};
+use rushlight::{DType, Plan, TensorInfo};
 
 use super::error::{Failure, rushlight_error, status};
 
@@ -14,17 +13,48 @@ pub const RUSHLIGHT_INT8: rushlight_dtype = 1;
 pub const RUSHLIGHT_INT16: rushlight_dtype = 2;
 pub const RUSHLIGHT_INT32: rushlight_dtype = 3;
 pub const RUSHLIGHT_INT64: rushlight_dtype = 4;
+pub const RUSHLIGHT_FLOAT16: rushlight_dtype = 5;
 pub const RUSHLIGHT_FLOAT32: rushlight_dtype = 6;
+pub const RUSHLIGHT_FLOAT64: rushlight_dtype = 7;
 pub const RUSHLIGHT_BOOL: rushlight_dtype = 11;
+pub const RUSHLIGHT_BFLOAT16: rushlight_dtype = 15;
+
+// cbindgen needs the numbers written out.
+const _: () = assert!(
+    RUSHLIGHT_UINT8 == DType::U8 as i8
+        && RUSHLIGHT_INT8 == DType::I8 as i8
+        && RUSHLIGHT_INT16 == DType::I16 as i8
+        && RUSHLIGHT_INT32 == DType::I32 as i8
+        && RUSHLIGHT_INT64 == DType::I64 as i8
+        && RUSHLIGHT_FLOAT16 == DType::F16 as i8
+        && RUSHLIGHT_FLOAT32 == DType::F32 as i8
+        && RUSHLIGHT_FLOAT64 == DType::F64 as i8
+        && RUSHLIGHT_BOOL == DType::Bool as i8
+        && RUSHLIGHT_BFLOAT16 == DType::BF16 as i8
+);
 
 /// One method of a model, baked or loaded. It is constant, so any number of threads may share it.
-// cbindgen does not look inside `cfg_attr`, so C sees an opaque type.
-#[cfg_attr(all(), repr(transparent))]
-pub struct rushlight_plan(pub(super) Plan<'static>);
+#[derive(Clone, Copy)]
+pub struct rushlight_plan {
+    pub(super) inputs: &'static [TensorInfo],
+    pub(super) outputs: &'static [TensorInfo],
+    pub(super) arena_bytes: usize,
+    pub(super) source: Source,
+}
 
+#[derive(Clone, Copy)]
+pub enum Source {
+    #[cfg_attr(not(feature = "model"), expect(dead_code))]
+    Baked(&'static Plan<'static>),
+    #[cfg(feature = "load")]
+    Loaded(&'static Plan<'static, rushlight::Op>),
+}
+
+#[cfg(any(feature = "model", feature = "load"))]
 impl rushlight_plan {
-    pub(super) fn pointer(plan: &Plan) -> *const Self {
-        ptr::from_ref(plan).cast()
+    /// `source` is `plan` again, with its kind.
+    pub(super) const fn new<K>(plan: &Plan<'static, K>, source: Source) -> Self {
+        Self { inputs: plan.inputs, outputs: plan.outputs, arena_bytes: plan.arena_bytes, source }
     }
 }
 
@@ -48,19 +78,19 @@ pub struct rushlight_tensor_info {
 /// The size of the arena that `plan` runs in, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_arena_bytes(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.0.arena_bytes)
+    plan.map_or(0, |plan| plan.arena_bytes)
 }
 
 /// How many inputs `plan` takes, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_input_count(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.0.inputs.len())
+    plan.map_or(0, |plan| plan.inputs.len())
 }
 
 /// How many outputs `plan` gives, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_output_count(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.0.outputs.len())
+    plan.map_or(0, |plan| plan.outputs.len())
 }
 
 /// Describes an input. Returns -ENOENT if there is none at `index`.
@@ -71,7 +101,7 @@ pub extern "C" fn rushlight_plan_input(
     info: Option<&mut MaybeUninit<rushlight_tensor_info>>,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    status(describe(plan.map(|plan| plan.0.inputs), index, info), error)
+    status(describe(plan.map(|plan| plan.inputs), index, info), error)
 }
 
 /// Describes an output. Returns -ENOENT if there is none at `index`.
@@ -82,7 +112,7 @@ pub extern "C" fn rushlight_plan_output(
     info: Option<&mut MaybeUninit<rushlight_tensor_info>>,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    status(describe(plan.map(|plan| plan.0.outputs), index, info), error)
+    status(describe(plan.map(|plan| plan.outputs), index, info), error)
 }
 
 fn describe(

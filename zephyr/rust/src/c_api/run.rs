@@ -6,7 +6,7 @@ use rushlight::{DType, Input, Model, Output};
 
 use super::array;
 use super::error::{Failure, rushlight_error, status};
-use super::plan::{rushlight_dtype, rushlight_plan};
+use super::plan::{Source, rushlight_dtype, rushlight_plan};
 
 /// The most inputs, and the most outputs, that one call can pass.
 pub const RUSHLIGHT_MAX_TENSORS: usize = 16;
@@ -19,25 +19,32 @@ pub struct rushlight_model {
     state: [MaybeUninit<usize>; 7],
 }
 
-const _: () =
-    assert!(size_of::<Model>() <= size_of::<[usize; 7]>() && align_of::<Model>() <= align_of::<usize>());
+pub enum AnyModel {
+    Baked(Model<'static>),
+    #[cfg(feature = "load")]
+    Loaded(Model<'static, rushlight::Op>),
+}
+
+const _: () = assert!(
+    size_of::<AnyModel>() <= size_of::<[usize; 7]>() && align_of::<AnyModel>() <= align_of::<usize>()
+);
 
 impl rushlight_model {
     /// Stores the model that `make` returns. If that fails, `model` is left not initialised.
     pub(super) fn initialise(
         model: Option<&mut MaybeUninit<Self>>,
-        make: impl FnOnce() -> Result<Model<'static>, Failure>,
+        make: impl FnOnce() -> Result<AnyModel, Failure>,
     ) -> Result<(), Failure> {
         let model =
             model.ok_or(Failure::Null("model"))?.write(Self { ready: 0, state: [MaybeUninit::uninit(); 7] });
         let made = make()?;
         // SAFETY: `state` is large and aligned enough, as asserted above.
-        unsafe { model.state.as_mut_ptr().cast::<Model>().write(made) };
+        unsafe { model.state.as_mut_ptr().cast::<AnyModel>().write(made) };
         model.ready = 1;
         Ok(())
     }
 
-    fn get(&mut self) -> Result<&mut Model<'static>, Failure> {
+    fn get(&mut self) -> Result<&mut AnyModel, Failure> {
         if self.ready == 0 {
             return Err(Failure::Uninitialised);
         }
@@ -62,12 +69,12 @@ pub struct rushlight_output {
     pub bytes: usize,
 }
 
-/// Readies `plan` to run in `arena`, which must be aligned to 16 bytes and be left alone for as long
+/// Readies `plan` to run in `arena`, which must be aligned to 4 bytes and be left alone for as long
 /// as `model` is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rushlight_model_init(
     model: Option<&mut MaybeUninit<rushlight_model>>,
-    plan: Option<&'static rushlight_plan>,
+    plan: Option<&rushlight_plan>,
     arena: *mut c_void,
     arena_bytes: usize,
     error: Option<&mut MaybeUninit<rushlight_error>>,
@@ -75,7 +82,12 @@ pub unsafe extern "C" fn rushlight_model_init(
     let make = || {
         // SAFETY: the caller lends the arena for as long as the model is used.
         let arena = unsafe { array(arena.cast::<u8>(), arena_bytes, "arena")?.as_mut() };
-        Model::new(&plan.ok_or(Failure::Null("plan"))?.0, arena).map_err(Failure::Model)
+        let made = match plan.ok_or(Failure::Null("plan"))?.source {
+            Source::Baked(plan) => Model::new(plan, arena).map(AnyModel::Baked),
+            #[cfg(feature = "load")]
+            Source::Loaded(plan) => Model::new(plan, arena).map(AnyModel::Loaded),
+        };
+        made.map_err(Failure::Model)
     };
     status(rushlight_model::initialise(model, make), error)
 }
@@ -109,7 +121,12 @@ pub unsafe extern "C" fn rushlight_model_run(
                     .or(Err(Failure::TooManyTensors))?;
             }
         }
-        model.run(&sources, &mut targets).map_err(Failure::Model)
+        let result = match model {
+            AnyModel::Baked(model) => model.run(&sources, &mut targets),
+            #[cfg(feature = "load")]
+            AnyModel::Loaded(model) => model.run(&sources, &mut targets),
+        };
+        result.map_err(Failure::Model)
     };
     status(run(), error)
 }
