@@ -33,7 +33,9 @@ pub fn on_bare_metal(project: &Project) -> Result<()> {
         write_image(&input, pixels)?;
         run = run.arg("-i").arg(input);
     }
-    run.quiet().ignore_stdout().run().ok().context("`rushlight run` failed, as it explains above")?;
+    // Neither the shell nor Cargo should echo a hundred file names.
+    let run = run.quiet().env("CARGO_TERM_QUIET", "true").ignore_stdout();
+    run.run().ok().context("`rushlight run` failed, as it explains above")?;
 
     let mut correct = 0;
     for (call, &label) in labels.iter().enumerate() {
