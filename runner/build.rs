@@ -6,7 +6,9 @@ use std::{env, fs};
 fn main() {
     println!("cargo::rerun-if-env-changed=RUSHLIGHT_MEMORY");
     let map = env::var("RUSHLIGHT_MEMORY").expect("`rushlight run --on CORE` builds this firmware");
-    let [code, ram, bulk, size] = map.split(' ').collect::<Vec<_>>()[..] else { panic!("bad memory map: {map}") };
+    let [code, ram, bulk, size] = map.split(' ').collect::<Vec<_>>()[..] else {
+        panic!("bad memory map: {map}")
+    };
     let script = format!(
         "MEMORY {{
             FLASH : ORIGIN = {code}, LENGTH = 512K

@@ -47,7 +47,9 @@ impl Bulk {
         }
         let (start, end) = (&raw mut __bulk_start, &raw mut __bulk_end);
         // SAFETY: the linker script gives this range to nothing else, and `STARTED` hands it out once.
-        Self(BumpInto::from_slice(unsafe { core::slice::from_raw_parts_mut(start, end.addr() - start.addr()) }))
+        Self(BumpInto::from_slice(unsafe {
+            core::slice::from_raw_parts_mut(start, end.addr() - start.addr())
+        }))
     }
 
     #[inline(never)]

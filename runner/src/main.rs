@@ -39,7 +39,10 @@ fn infer(model: &mut Model<source::Kernels>, inputs: &[Input], outputs: &mut [Ou
 
 #[unsafe(export_name = "rushlight_prepare")]
 #[inline(never)]
-fn prepare<'a>(plan: &'a Plan<source::Kernels>, arena: &'a mut [u8]) -> Result<Model<'a, source::Kernels>, Error> {
+fn prepare<'a>(
+    plan: &'a Plan<source::Kernels>,
+    arena: &'a mut [u8],
+) -> Result<Model<'a, source::Kernels>, Error> {
     Model::new(plan, arena)
 }
 
@@ -72,7 +75,11 @@ mod source {
 
     #[unsafe(export_name = "rushlight_load")]
     #[inline(never)]
-    fn verify_and_load<'a>(file: &'a [u8], method: &str, memory: &'a mut [MaybeUninit<u8>]) -> Option<Plan<'a, Op>> {
+    fn verify_and_load<'a>(
+        file: &'a [u8],
+        method: &str,
+        memory: &'a mut [MaybeUninit<u8>],
+    ) -> Option<Plan<'a, Op>> {
         load::load(&Program::parse(file).ok()?, method, memory).ok()
     }
 
@@ -89,7 +96,8 @@ mod source {
 
 #[inline(never)]
 fn serve<K: Kernel>(bulk: &Bulk, plan: &Plan<K>, mut infer: impl FnMut(&[Input], &mut [Output])) {
-    let (mut source, mut sink) = (checked(File::open(c"inputs.bin"), FILES), checked(File::create(c"outputs.bin"), FILES));
+    let (mut source, mut sink) =
+        (checked(File::open(c"inputs.bin"), FILES), checked(File::create(c"outputs.bin"), FILES));
     let buffers = |infos: &[TensorInfo]| -> [&mut [u8]; 32] {
         core::array::from_fn(|index| bulk.bytes(infos.get(index).map_or(0, TensorInfo::bytes)))
     };
@@ -98,7 +106,8 @@ fn serve<K: Kernel>(bulk: &Bulk, plan: &Plan<K>, mut infer: impl FnMut(&[Input],
     checked(source.read_exact(&mut calls), FILES);
     for _ in 0..u32::from_le_bytes(calls) {
         given.iter_mut().for_each(|bytes| checked(source.read_exact(bytes), FILES));
-        let inputs: [_; 32] = core::array::from_fn(|index| Input::from_bytes(dtype(plan.inputs, index), given[index]));
+        let inputs: [_; 32] =
+            core::array::from_fn(|index| Input::from_bytes(dtype(plan.inputs, index), given[index]));
         let mut rooms = results.iter_mut();
         let mut outputs: [_; 32] = core::array::from_fn(|index| {
             Output::from_bytes(dtype(plan.outputs, index), rooms.next().map_or(&mut [], |bytes| bytes))

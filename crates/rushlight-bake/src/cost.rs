@@ -14,8 +14,10 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
         (Op::Conv(conv), Isa::Helium) => {
             let pixels = rows.len() * conv.window.x.output;
             let per_pixel = BLOCK as f64 * (conv.depth().div_ceil(16) as f64 * 1.85 + 3.0);
-            let (blocks, tiles) = (conv.groups * conv.blocks_per_group(), pixels.div_ceil(conv.tiling.pixels));
-            blocks as f64 * (pixels.next_multiple_of(3) as f64 * per_pixel + tiles as f64 * 130.0) + tiles as f64 * 150.0
+            let (blocks, tiles) =
+                (conv.groups * conv.blocks_per_group(), pixels.div_ceil(conv.tiling.pixels));
+            blocks as f64 * (pixels.next_multiple_of(3) as f64 * per_pixel + tiles as f64 * 130.0)
+                + tiles as f64 * 150.0
         }
         (Op::Conv(conv), Isa::Dsp) => {
             let pixels = (rows.len() * conv.window.x.output).next_multiple_of(4);
@@ -23,8 +25,11 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
         }
         (Op::Depthwise(depthwise), Isa::Helium) => {
             let together = DepthwiseTiling::new(depthwise).rows();
-            let row = depthwise.window.x.output as f64 * (16.0 * (2.5 + depthwise.window.taps() as f64 / 3.0)) + 200.0;
-            depthwise.channels.div_ceil(16) as f64 * (rows.len().next_multiple_of(together) as f64 * row + 150.0)
+            let row = depthwise.window.x.output as f64
+                * (16.0 * (2.5 + depthwise.window.taps() as f64 / 3.0))
+                + 200.0;
+            depthwise.channels.div_ceil(16) as f64
+                * (rows.len().next_multiple_of(together) as f64 * row + 150.0)
         }
         (Op::DenseCopy(_), _) => written * if isa == Isa::Helium { 0.2 } else { 0.6 },
         (Op::Linear(_), Isa::Helium) => macs / 7.0,

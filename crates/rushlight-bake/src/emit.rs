@@ -32,7 +32,9 @@ impl Baked {
         }
         .map_or_else(
             || (op.name().into(), format!("{:?}", op.parameters())),
-            |(count, bytes)| (format!("Unrolled<{count}, {bytes}>"), format!("Unrolled({:?})", op.parameters())),
+            |(count, bytes)| {
+                (format!("Unrolled<{count}, {bytes}>"), format!("Unrolled({:?})", op.parameters()))
+            },
         )
     }
 }
@@ -42,7 +44,11 @@ struct Source<'a>(&'a Baked);
 fn tensors(infos: &[TensorInfo]) -> String {
     infos.iter().fold(String::new(), |mut text, info| {
         let (shape, order) = (info.shape(), info.dim_order());
-        let _ = write!(text, "TensorInfo::new({:?}, &{shape:?}, &{order:?}, {:?}), ", info.dtype, info.quantization);
+        let _ = write!(
+            text,
+            "TensorInfo::new({:?}, &{shape:?}, &{order:?}, {:?}), ",
+            info.dtype, info.quantization
+        );
         text
     })
 }
@@ -73,7 +79,8 @@ impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Baked { options, methods, weights } = self.0;
         let elements = |infos: &[TensorInfo]| infos.iter().map(TensorInfo::elements).collect::<Vec<_>>();
-        let (inputs, outputs, isa) = (elements(&methods[0].inputs), elements(&methods[0].outputs), options.isa);
+        let (inputs, outputs, isa) =
+            (elements(&methods[0].inputs), elements(&methods[0].outputs), options.isa);
         let plans: String = (0..methods.len()).map(|index| format!("&method_{index}::PLAN, ")).collect();
         writeln!(
             f,

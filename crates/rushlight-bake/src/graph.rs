@@ -62,7 +62,12 @@ pub struct Links {
 
 impl Graph {
     pub fn new(plan: &Plan<Op>) -> Result<Self> {
-        let mut graph = Self { inputs: plan.inputs.into(), outputs: plan.outputs.into(), tensors: Vec::new(), nodes: Vec::new() };
+        let mut graph = Self {
+            inputs: plan.inputs.into(),
+            outputs: plan.outputs.into(),
+            tensors: Vec::new(),
+            nodes: Vec::new(),
+        };
         // Input `i` is tensor `i`, and the outputs follow.
         for (index, info) in (0..).zip(plan.inputs) {
             graph.add(info.bytes(), Home::Input(index));
@@ -76,7 +81,8 @@ impl Graph {
             let op = plan.kernels[usize::from(step.kernel)];
             let find = |buffer: &Buffer| {
                 let (place, tensor) = held.range(..=buffer.offset).next_back().map(|(_, entry)| *entry)?;
-                (buffer.span().end <= place.span().end).then(|| Use { tensor, offset: (buffer.offset - place.offset) as usize })
+                (buffer.span().end <= place.span().end)
+                    .then(|| Use { tensor, offset: (buffer.offset - place.offset) as usize })
             };
             let undefined = || format!("instruction {} reads memory that nothing wrote", step.instruction);
             let mut reads = [None; MAX_READS];

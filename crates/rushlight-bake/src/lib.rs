@@ -56,7 +56,11 @@ pub struct Baked {
 }
 
 /// Lowers a method as a device would, and hands the plan to `use_plan`.
-pub fn with_loaded<T>(program: &Program, method: &str, use_plan: impl FnOnce(&Plan<Op>) -> Result<T>) -> Result<T> {
+pub fn with_loaded<T>(
+    program: &Program,
+    method: &str,
+    use_plan: impl FnOnce(&Plan<Op>) -> Result<T>,
+) -> Result<T> {
     let needed = memory_needed(program, method).map_err(|error| anyhow!("{error}"))?;
     let mut memory = vec![MaybeUninit::uninit(); needed];
     use_plan(&load(program, method, &mut memory).map_err(|error| anyhow!("{error}"))?)
@@ -64,7 +68,8 @@ pub fn with_loaded<T>(program: &Program, method: &str, use_plan: impl FnOnce(&Pl
 
 /// Bakes every method of a program.
 pub fn bake(program: &Program, options: Options) -> Result<Baked> {
-    let missing: Vec<_> = program.methods().filter_map(Missing::of).map(|missing| missing.to_string()).collect();
+    let missing: Vec<_> =
+        program.methods().filter_map(Missing::of).map(|missing| missing.to_string()).collect();
     ensure!(missing.is_empty(), missing.join("\n"));
     let default = program.default_method().context("the program has no methods")?.name();
     let others = program.methods().map(|method| method.name()).filter(|name| *name != default);
@@ -86,7 +91,16 @@ impl Baked {
     /// A plan that the host can run.
     pub fn plan<'a>(&'a self, method: &'a Method) -> Plan<'a, Op> {
         let Method { name, inputs, outputs, arena_bytes, kernels, steps } = method;
-        Plan { name, inputs, outputs, arena_bytes: *arena_bytes, kernels, steps, weights: &self.weights, derived: &[] }
+        Plan {
+            name,
+            inputs,
+            outputs,
+            arena_bytes: *arena_bytes,
+            kernels,
+            steps,
+            weights: &self.weights,
+            derived: &[],
+        }
     }
 
     /// Methods take turns in one arena.

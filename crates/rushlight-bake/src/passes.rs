@@ -36,7 +36,14 @@ fn expose_int8(graph: &mut Graph) -> Result<()> {
         };
         let elements = info.elements();
         let quantization = |&node: &usize| match graph.nodes[node].op {
-            Op::Quantize(Quantize { elements: count, scale, zero_point, min: -128, max: 127, wide: false })
+            Op::Quantize(Quantize {
+                elements: count,
+                scale,
+                zero_point,
+                min: -128,
+                max: 127,
+                wide: false,
+            })
             | Op::Dequantize(Dequantize { elements: count, scale, zero_point, wide: false }) => {
                 (count == elements).then_some(Quantization { scale, zero_point: zero_point.into() })
             }
@@ -67,9 +74,12 @@ fn fold_constants(graph: &mut Graph) -> Result<()> {
         let whole = graph.in_arena(node.write) && links[node.write].writers.len() == 1;
         match reads {
             [Some(a), Some(b), Some(c)] if whole && bytes <= MOST_GROWTH * (a.len() + b.len() + c.len()) => {
-                let (mut result, mut scratch) = (AlignedBytes::zeroed(bytes), AlignedBytes::zeroed(node.op.scratch_bytes(Isa::Plain)));
+                let (mut result, mut scratch) =
+                    (AlignedBytes::zeroed(bytes), AlignedBytes::zeroed(node.op.scratch_bytes(Isa::Plain)));
                 let io = Io { reads: [a, b, c], write: &mut result, scratch: &mut scratch };
-                node.op.compute::<Plain>(rows, io).with_context(|| format!("instruction {} failed on constants", node.instruction))?;
+                node.op
+                    .compute::<Plain>(rows, io)
+                    .with_context(|| format!("instruction {} failed on constants", node.instruction))?;
                 graph.tensors[node.write].home = Home::Constant(Rc::new(result));
             }
             _ => graph.nodes.push(node),
@@ -84,10 +94,16 @@ fn window_before_padding(copy: &StridedCopy, mut window: Window, channels: usize
     let (top, left) = (copy.offset / row, copy.offset % row / channels);
     let pixels = copy.walk.extent(1) / window.batches / channels;
     let places = |&(height, width): &(usize, usize)| {
-        let axes = [(window.batches, [image, pixels * channels]), (height, [row, width * channels]), (width * channels, [1, 1])];
+        let axes = [
+            (window.batches, [image, pixels * channels]),
+            (height, [row, width * channels]),
+            (width * channels, [1, 1]),
+        ];
         top + height <= window.y.input && Strided::new(axes) == copy.walk
     };
-    let shapes = (1..=window.x.input - left).filter(|width| pixels.is_multiple_of(*width)).map(|width| (pixels / width, width));
+    let shapes = (1..=window.x.input - left)
+        .filter(|width| pixels.is_multiple_of(*width))
+        .map(|width| (pixels / width, width));
     (window.y.input, window.x.input) = { shapes }.find(places)?;
     window.y.padding += top;
     window.x.padding += left;
@@ -99,7 +115,9 @@ fn fuse_padding(graph: &mut Graph) {
     for (tensor, links) in graph.links().into_iter().enumerate() {
         let &[fill, copy] = &links.writers[..] else { continue };
         let source = graph.nodes[copy].reads[0];
-        let (Op::Fill(fill), Op::StridedCopy(copy)) = (graph.nodes[fill].op, graph.nodes[copy].op) else { continue };
+        let (Op::Fill(fill), Op::StridedCopy(copy)) = (graph.nodes[fill].op, graph.nodes[copy].op) else {
+            continue;
+        };
         for reader in links.readers {
             let node = &mut graph.nodes[reader];
             let fused = match node.op {
@@ -157,7 +175,9 @@ fn write_outputs_directly(graph: &mut Graph) {
     for node in std::mem::take(&mut graph.nodes) {
         match (node.op, node.reads[0]) {
             (Op::DenseCopy(DenseCopy { bytes }), Some(Use { tensor, .. }))
-                if graph.in_arena(tensor) && graph.tensors[tensor].bytes == bytes && links[tensor].readers.len() == 1 =>
+                if graph.in_arena(tensor)
+                    && graph.tensors[tensor].bytes == bytes
+                    && links[tensor].readers.len() == 1 =>
             {
                 graph.tensors[tensor].home = graph.tensors[node.write].home.clone();
             }
@@ -168,10 +188,14 @@ fn write_outputs_directly(graph: &mut Graph) {
 
 fn pack_linear_weights(graph: &mut Graph) {
     for index in 0..graph.nodes.len() {
-        let (Op::Linear(linear), Some(operand)) = (graph.nodes[index].op, graph.nodes[index].reads[1]) else { continue };
+        let (Op::Linear(linear), Some(operand)) = (graph.nodes[index].op, graph.nodes[index].reads[1]) else {
+            continue;
+        };
         let Some(weights) = graph.constant(operand) else { continue };
         let slab = |first: usize| {
-            weights.chunks_exact(linear.inputs).flat_map(move |row| &row[first..row.len().min(first + Linear::SLAB)])
+            weights
+                .chunks_exact(linear.inputs)
+                .flat_map(move |row| &row[first..row.len().min(first + Linear::SLAB)])
         };
         let packed: Vec<u8> = (0..linear.inputs).step_by(Linear::SLAB).flat_map(slab).copied().collect();
         graph.nodes[index].reads[1] = Some(graph.add_constant(packed[..].into()));

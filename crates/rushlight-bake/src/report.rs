@@ -33,7 +33,9 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
         let (operator, runs_on) = (operator.to_string(), main.map_or("removed", |op| op.loops(isa).name()));
         let macs = ops().map(Op::macs).sum();
         match placements.iter_mut().find(|other| other.operator == operator && other.runs_on == runs_on) {
-            Some(placement) => (placement.count, placement.macs) = (placement.count + 1, placement.macs + macs),
+            Some(placement) => {
+                (placement.count, placement.macs) = (placement.count + 1, placement.macs + macs)
+            }
             None => placements.push(Placement { operator, runs_on, count: 1, macs }),
         }
     }
@@ -43,22 +45,38 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
 impl Baked {
     /// The flash that the weights and the steps take. Kernels come on top.
     pub fn model_bytes(&self) -> usize {
-        self.weights.len() + self.methods.iter().map(|method| method.steps.len() * size_of::<Step>()).sum::<usize>()
+        self.weights.len()
+            + self.methods.iter().map(|method| method.steps.len() * size_of::<Step>()).sum::<usize>()
     }
 
     pub fn report(&self, program: &Program) -> String {
-        let mut text = format!("Flash: {} bytes of weights and steps\nRAM:   {} bytes of arena\n", self.model_bytes(), self.arena_bytes());
-        for (baked, exported) in self.methods.iter().filter_map(|method| Some((method, program.method(&method.name)?))) {
+        let mut text = format!(
+            "Flash: {} bytes of weights and steps\nRAM:   {} bytes of arena\n",
+            self.model_bytes(),
+            self.arena_bytes()
+        );
+        for (baked, exported) in
+            self.methods.iter().filter_map(|method| Some((method, program.method(&method.name)?)))
+        {
             let _ = writeln!(text, "Method {:?}", baked.name);
             for (role, infos) in [("input", &baked.inputs), ("output", &baked.outputs)] {
                 for (index, info) in infos.iter().enumerate() {
-                    let _ = write!(text, "  {role} {index}: {} {:?}, dim order {:?}", info.dtype, info.shape(), info.dim_order());
-                    let scale = info.quantization.map(|q| format!(", scale {}, zero point {}", q.scale, q.zero_point));
+                    let _ = write!(
+                        text,
+                        "  {role} {index}: {} {:?}, dim order {:?}",
+                        info.dtype,
+                        info.shape(),
+                        info.dim_order()
+                    );
+                    let scale = info
+                        .quantization
+                        .map(|q| format!(", scale {}, zero point {}", q.scale, q.zero_point));
                     let _ = writeln!(text, "{}", scale.unwrap_or_default());
                 }
             }
             let _ = writeln!(text, "  {:<52} {:>5}  {:<8} {:>12}", "operator", "count", "runs on", "MACs");
-            for Placement { operator, runs_on, count, macs } in placements(&exported, baked, self.options.isa) {
+            for Placement { operator, runs_on, count, macs } in placements(&exported, baked, self.options.isa)
+            {
                 let _ = writeln!(text, "  {operator:<52} {count:>5}  {runs_on:<8} {macs:>12}");
             }
         }

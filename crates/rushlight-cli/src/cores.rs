@@ -13,14 +13,38 @@ pub struct Core {
 
 const MPS2: [u32; 4] = [0, 0x2000_0000, 0x2100_0000, 16 << 20];
 
-const fn core(name: &'static str, target: &'static str, isa: Isa, machine: &'static str, memory: [u32; 4]) -> Core {
+const fn core(
+    name: &'static str,
+    target: &'static str,
+    isa: Isa,
+    machine: &'static str,
+    memory: [u32; 4],
+) -> Core {
     Core { name, target, isa, machine, memory }
 }
 
 pub static CORES: [Core; 6] = [
-    core("cortex-m55", "thumbv8m.main-none-eabihf", Isa::Helium, "mps3-an547", [0, 0x2000_0000, 0x6000_0000, 1 << 30]),
-    core("cortex-m33", "thumbv8m.main-none-eabihf", Isa::Dsp, "mps2-an505", [0x1000_0000, 0x3800_0000, 0x8000_0000, 16 << 20]),
-    core("cortex-m7", "thumbv7em-none-eabihf", Isa::Dsp, "mps2-an500", [0, 0x2000_0000, 0x6000_0000, 16 << 20]),
+    core(
+        "cortex-m55",
+        "thumbv8m.main-none-eabihf",
+        Isa::Helium,
+        "mps3-an547",
+        [0, 0x2000_0000, 0x6000_0000, 1 << 30],
+    ),
+    core(
+        "cortex-m33",
+        "thumbv8m.main-none-eabihf",
+        Isa::Dsp,
+        "mps2-an505",
+        [0x1000_0000, 0x3800_0000, 0x8000_0000, 16 << 20],
+    ),
+    core(
+        "cortex-m7",
+        "thumbv7em-none-eabihf",
+        Isa::Dsp,
+        "mps2-an500",
+        [0, 0x2000_0000, 0x6000_0000, 16 << 20],
+    ),
     core("cortex-m4", "thumbv7em-none-eabihf", Isa::Dsp, "mps2-an386", MPS2),
     core("cortex-m3", "thumbv7m-none-eabi", Isa::Plain, "mps2-an385", MPS2),
     // QEMU's only Armv6-M board has 16 KiB of RAM, so a Cortex-M3 runs this build.

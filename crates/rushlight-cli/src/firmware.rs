@@ -18,8 +18,14 @@ pub const QEMU: &str = "qemu-system-arm";
 /// Runs a tool to its end, and gives what it printed. A failure's message has its errors.
 pub fn output_of(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let output = command.output().with_context(|| format!("cannot start {name}; `cargo xtask setup` installs it"))?;
-    ensure!(output.status.success(), "{name} failed ({}):\n{}", output.status, String::from_utf8_lossy(&output.stderr).trim_end());
+    let output =
+        command.output().with_context(|| format!("cannot start {name}; `cargo xtask setup` installs it"))?;
+    ensure!(
+        output.status.success(),
+        "{name} failed ({}):\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr).trim_end()
+    );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -51,7 +57,18 @@ impl Firmware<'_> {
 
         let mut cargo = Command::new("cargo");
         cargo.current_dir(source_dir().join("runner")).arg(subcommand[0]);
-        cargo.args(["--quiet", "--release", "--locked", "--target", core.target, "--bin", self.binary(), "--target-dir"]).arg(&directory);
+        cargo
+            .args([
+                "--quiet",
+                "--release",
+                "--locked",
+                "--target",
+                core.target,
+                "--bin",
+                self.binary(),
+                "--target-dir",
+            ])
+            .arg(&directory);
         cargo.args(match core.isa {
             Isa::Helium => &["--features", "helium"][..],
             Isa::Dsp => &["--features", "dsp"],
@@ -62,11 +79,12 @@ impl Firmware<'_> {
             Self::Loading => _ = cargo.args(["--features", "load"]),
             Self::KernelTests => {}
         }
-        cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", if small { "s" } else { "3" });
+        cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
         cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={}", core.name));
         cargo.env("RUSHLIGHT_MODEL", std::path::absolute(directory.join(kind))?);
         cargo.env("RUSHLIGHT_MEMORY", core.memory.map(|value| value.to_string()).join(" "));
-        output_of(cargo.args(&subcommand[1..])).with_context(|| format!("cannot build the runner for {}", core.target))?;
+        output_of(cargo.args(&subcommand[1..]))
+            .with_context(|| format!("cannot build the runner for {}", core.target))?;
         if let Some(image) = image {
             fs::copy(directory.join(core.target).join("release").join(self.binary()), image)?;
         }
@@ -102,7 +120,12 @@ impl Session {
     /// Runs the image until it exits, and gives what it printed.
     pub fn boot(&self, qemu_arguments: &[&str]) -> Result<String> {
         let mut qemu = Command::new(QEMU);
-        qemu.current_dir(self.directory.path()).stdin(Stdio::null()).args(["-machine", self.core.machine, "-kernel", "image.elf"]);
+        qemu.current_dir(self.directory.path()).stdin(Stdio::null()).args([
+            "-machine",
+            self.core.machine,
+            "-kernel",
+            "image.elf",
+        ]);
         qemu.args(["-nodefaults", "-display", "none", "-semihosting-config", "enable=on,target=native"]);
         output_of(qemu.args(qemu_arguments))
     }
@@ -119,7 +142,8 @@ impl Session {
 
         let outputs = fs::read(self.file("outputs.bin"))?;
         let mut rest = &outputs[..];
-        let mut next = |bytes| rest.split_off(..bytes).map(Into::into).context("the firmware wrote too little");
+        let mut next =
+            |bytes| rest.split_off(..bytes).map(Into::into).context("the firmware wrote too little");
         job.calls.iter().map(|_| job.outputs.iter().map(|info| next(info.bytes())).collect()).collect()
     }
 }

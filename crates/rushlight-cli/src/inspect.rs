@@ -46,14 +46,17 @@ fn tensors(infos: &[TensorInfo]) -> Value {
 }
 
 fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
-    let missing = Missing::of(*method).into_iter().flat_map(|missing| missing.operators()).map(|name| name.to_string());
+    let missing =
+        Missing::of(*method).into_iter().flat_map(|missing| missing.operators()).map(|name| name.to_string());
     let mut description = json!({
         "name": method.name(),
         "operators": operator_counts(method)?,
         "delegates": method.delegates().collect::<Vec<_>>(),
         "missing_operators": missing.collect::<Vec<_>>(),
     });
-    if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.methods.iter().find(|plan| plan.name == method.name())?))) {
+    if let Some((baked, plan)) =
+        baked.and_then(|baked| Some((baked, baked.methods.iter().find(|plan| plan.name == method.name())?)))
+    {
         description["inputs"] = tensors(&plan.inputs);
         description["outputs"] = tensors(&plan.outputs);
         description["arena_bytes"] = plan.arena_bytes.into();
@@ -67,9 +70,11 @@ fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
 fn inspect(args: &Args, program: &Program) -> Result<()> {
     // A model that cannot run is still worth looking into.
     let runnable = program.methods().all(|method| Missing::of(method).is_none());
-    let baked = runnable.then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa))).transpose()?;
+    let baked =
+        runnable.then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa))).transpose()?;
     if args.json {
-        let methods = program.methods().map(|method| describe(&method, baked.as_ref())).collect::<Result<Vec<_>>>()?;
+        let methods =
+            program.methods().map(|method| describe(&method, baked.as_ref())).collect::<Result<Vec<_>>>()?;
         let description = json!({
             "file_bytes": program.bytes().len(),
             "core": args.on.name,
@@ -79,11 +84,18 @@ fn inspect(args: &Args, program: &Program) -> Result<()> {
         });
         println!("{description:#}");
     } else if let Some(baked) = baked {
-        print!("File:  {} bytes; baked for {}\n{}", program.bytes().len(), args.on.name, baked.report(program));
+        print!(
+            "File:  {} bytes; baked for {}\n{}",
+            program.bytes().len(),
+            args.on.name,
+            baked.report(program)
+        );
     } else {
         for method in program.methods() {
             println!("Method {:?}", method.name());
-            operator_counts(&method)?.iter().for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
+            operator_counts(&method)?
+                .iter()
+                .for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
             Missing::of(method).into_iter().for_each(|missing| println!("It cannot run: {missing}"));
         }
     }

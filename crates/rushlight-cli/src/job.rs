@@ -41,7 +41,9 @@ pub struct Job {
 fn method_name(program: &Program, wanted: Option<&str>) -> Result<String> {
     let names = || program.methods().map(|method| method.name()).collect::<Vec<_>>();
     let method = match wanted {
-        Some(name) => program.method(name).with_context(|| format!("it has no method {name:?}, only {:?}", names()))?,
+        Some(name) => {
+            program.method(name).with_context(|| format!("it has no method {name:?}, only {:?}", names()))?
+        }
         None => program.default_method().context("it has no methods")?,
     };
     Ok(method.name().into())
@@ -68,7 +70,10 @@ impl Job {
         let file = ModelFile::read(&args.model)?;
         let (method, baked) = file.with(|program| {
             let method = method_name(program, args.method.as_deref())?;
-            Ok((method, (!args.loaded).then(|| rushlight_bake::bake(program, args.flags.options(isa))).transpose()?))
+            Ok((
+                method,
+                (!args.loaded).then(|| rushlight_bake::bake(program, args.flags.options(isa))).transpose()?,
+            ))
         })?;
         let mut job = Self { file, method, baked, outputs: Vec::new(), calls: Vec::new() };
         let inputs;
@@ -79,7 +84,9 @@ impl Job {
 
     pub fn with_plan<T>(&self, work: impl FnOnce(&Plan<Op>) -> Result<T>) -> Result<T> {
         match &self.baked {
-            Some(baked) => work(&baked.plan(baked.methods.iter().find(|method| method.name == self.method).context("no such method")?)),
+            Some(baked) => work(&baked.plan(
+                baked.methods.iter().find(|method| method.name == self.method).context("no such method")?,
+            )),
             None => self.file.with(|program| with_loaded(program, &self.method, work)),
         }
     }
@@ -94,9 +101,16 @@ pub fn run_plan(plan: &Plan<Op>, calls: &Calls) -> Result<Calls> {
     let mut arena = AlignedBytes::zeroed(plan.arena_bytes);
     let mut model = Model::new(plan, &mut arena)?;
     let call = |inputs: &Vec<AlignedBytes>| {
-        let inputs: Vec<_> = plan.inputs.iter().zip(inputs).map(|(info, bytes)| Input::from_bytes(info.dtype, bytes)).collect();
-        let mut results: Vec<_> = plan.outputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
-        let outputs = plan.outputs.iter().zip(&mut results).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes));
+        let inputs: Vec<_> = plan
+            .inputs
+            .iter()
+            .zip(inputs)
+            .map(|(info, bytes)| Input::from_bytes(info.dtype, bytes))
+            .collect();
+        let mut results: Vec<_> =
+            plan.outputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
+        let outputs =
+            plan.outputs.iter().zip(&mut results).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes));
         model.run(&inputs, &mut outputs.collect::<Vec<_>>())?;
         Ok(results)
     };

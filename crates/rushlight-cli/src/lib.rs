@@ -9,5 +9,6 @@ pub mod run;
 pub mod cores;
 pub mod firmware;
 pub mod job;
+pub mod meter;
 pub mod npy;
 pub mod paths;

@@ -13,9 +13,16 @@ use rushlight_bake::AlignedBytes;
 /// Copies `bytes`, whose dimensions lie in the order `from`, into the order `to`.
 fn reorder(info: &TensorInfo, bytes: &[u8], from: &[u8], to: &[u8]) -> Result<AlignedBytes> {
     let size = |dim: &u8| info.shape()[usize::from(*dim)] as usize;
-    let stride = |order: &[u8], dim: &u8| order.iter().rev().take_while(|other| *other != dim).map(size).product();
+    let stride =
+        |order: &[u8], dim: &u8| order.iter().rev().take_while(|other| *other != dim).map(size).product();
     let walk = Strided::new(to.iter().map(|dim| (size(dim), [stride(to, dim), stride(from, dim)])));
-    let copy = StridedCopy { walk, element_bytes: info.dtype.size(), offset: 0, output_len: info.elements(), updates: false };
+    let copy = StridedCopy {
+        walk,
+        element_bytes: info.dtype.size(),
+        offset: 0,
+        output_len: info.elements(),
+        updates: false,
+    };
     let (source, mut result) = (AlignedBytes::from(bytes), AlignedBytes::zeroed(bytes.len()));
     let io = Io { reads: [&source, &[], &[]], write: &mut result, scratch: &mut [] };
     copy.compute::<Plain>(0..1, io).context("the data does not fit its shape")?;
@@ -31,7 +38,9 @@ pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
     let file = fs::read(path)?;
     let mut data = &file[..];
     let header = npyz::NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
-    let npyz::DType::Plain(kind) = header.dtype() else { bail!("it holds records, and the model needs {}", info.dtype) };
+    let npyz::DType::Plain(kind) = header.dtype() else {
+        bail!("it holds records, and the model needs {}", info.dtype)
+    };
     let bits = 8 * kind.size_field();
     let dtype = match kind.type_char() {
         TypeChar::Bool => "bool".into(),
@@ -40,10 +49,19 @@ pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
         TypeChar::Float => format!("float{bits}"),
         _ => kind.to_string(),
     };
-    ensure!(dtype == info.dtype.name(), "its dtype is {dtype}, and the model needs {0}; convert it with .astype(\"{0}\")", info.dtype);
+    ensure!(
+        dtype == info.dtype.name(),
+        "its dtype is {dtype}, and the model needs {0}; convert it with .astype(\"{0}\")",
+        info.dtype
+    );
     let same_shape = header.shape().iter().copied().eq(info.shape().iter().map(|&size| u64::from(size)));
     ensure!(same_shape, "its shape is {:?}, and the model needs {:?}", header.shape(), info.shape());
-    ensure!(data.len() >= info.bytes(), "it is truncated: it has {} bytes of data, and its shape needs {}", data.len(), info.bytes());
+    ensure!(
+        data.len() >= info.bytes(),
+        "it is truncated: it has {} bytes of data, and its shape needs {}",
+        data.len(),
+        info.bytes()
+    );
     ensure!(data.len() == info.bytes(), "it has {} bytes after its array", data.len() - info.bytes());
 
     let mut order = logical_order(info);
@@ -59,7 +77,11 @@ pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
 
 /// `bytes` are in the dim order of `info`.
 pub fn write(path: &Path, info: &TensorInfo, bytes: &[u8]) -> Result<()> {
-    fn save<T: npyz::AutoSerialize>(path: &Path, info: &TensorInfo, values: impl IntoIterator<Item = T>) -> Result<()> {
+    fn save<T: npyz::AutoSerialize>(
+        path: &Path,
+        info: &TensorInfo,
+        values: impl IntoIterator<Item = T>,
+    ) -> Result<()> {
         let shape: Vec<u64> = info.shape().iter().map(|&size| size.into()).collect();
         let options = npyz::WriteOptions::new().default_dtype().shape(&shape);
         let mut writer = options.writer(BufWriter::new(File::create(path)?)).begin_nd()?;
@@ -79,6 +101,8 @@ pub fn write(path: &Path, info: &TensorInfo, bytes: &[u8]) -> Result<()> {
         DType::F32 => save(path, info, values::<f32>(&bytes)),
         DType::F64 => save(path, info, values::<f64>(&bytes)),
         DType::Bool => save(path, info, bytes.iter().map(|&byte| byte != 0)),
-        DType::F16 | DType::BF16 => bail!("{} outputs cannot be saved; have the model return float32", info.dtype),
+        DType::F16 | DType::BF16 => {
+            bail!("{} outputs cannot be saved; have the model return float32", info.dtype)
+        }
     }
 }

@@ -18,7 +18,11 @@ enum Place {
 }
 
 fn place(name: &str) -> Result<Place, String> {
-    if name == "host" { Ok(Place::Host) } else { Core::named(name).map(Place::Core).map_err(|cores| format!("use host or a core; {cores}")) }
+    if name == "host" {
+        Ok(Place::Host)
+    } else {
+        Core::named(name).map(Place::Core).map_err(|cores| format!("use host or a core; {cores}"))
+    }
 }
 
 #[derive(clap::Args)]
@@ -40,7 +44,8 @@ pub fn run(args: Args) -> Result<()> {
         Place::Core(core) => Session::for_job(core, &job)?.run(&job, &[])?,
     };
     for (call, outputs) in results.iter().enumerate() {
-        let directory = if call == 0 { args.output.clone() } else { args.output.join(format!("call_{call}")) };
+        let directory =
+            if call == 0 { args.output.clone() } else { args.output.join(format!("call_{call}")) };
         fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
         for (index, (info, bytes)) in job.outputs.iter().zip(outputs).enumerate() {
             let path = directory.join(format!("output_{index}.npy"));

@@ -19,8 +19,8 @@ impl Operation for DenseCopy {
         Footprint::new([rows.clone()], rows)
     }
 
-    fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
-        L::copy_pieces((io.read(0)?, 0), (cast_mut(io.write)?, 0), 1, rows.len())
+    fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
+        L::copy(io.read(0)?, cast_mut(io.write)?)
     }
 }
 
@@ -88,7 +88,7 @@ impl Operation for Fill {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        io.write.fill(self.value);
+        L::fill(self.value as i8, cast_mut(io.write)?);
         Some(())
     }
 }

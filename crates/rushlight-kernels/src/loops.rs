@@ -1,7 +1,9 @@
 //! The inner loops that an instruction set may replace.
 
-use crate::float::{self, Lanes, Quad};
-use crate::int8::{Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patch, Quantize};
+use crate::float::{self, Lanes, Quad, QuadProduct};
+use crate::int8::{
+    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patch, Quantize,
+};
 use crate::{Done, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +35,15 @@ pub trait Loops: Sized {
         depthwise.reference(rows, layer)
     }
 
-    fn linear(linear: &Linear, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8], _: &mut [u8]) -> Done {
-        linear.reference(0..linear.outputs, input, weights, bias, out)
+    fn linear(
+        linear: &Linear,
+        input: &[i8],
+        weights: &[i8],
+        bias: &[i32],
+        out: &mut [i8],
+        _: &mut [u8],
+    ) -> Done {
+        linear.reference(input, weights, bias, out)
     }
 
     fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
@@ -68,20 +77,21 @@ pub trait Loops: Sized {
         dequantize.reference(input, out);
     }
 
-    /// Copies `count` pieces of `bytes`; each buffer comes with the step between its pieces.
-    fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
-        for piece in 0..count {
-            let source = from.0.get(piece * from.1..)?.get(..bytes)?;
-            to.0.get_mut(piece * to.1..)?.get_mut(..bytes)?.copy_from_slice(source);
-        }
+    /// Copies all of `from` to the start of `to`.
+    fn copy(from: &[i8], to: &mut [i8]) -> Done {
+        to.get_mut(..from.len())?.copy_from_slice(from);
         Some(())
     }
 
-    fn fill_pieces(value: i8, to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
-        for piece in 0..count {
-            to.0.get_mut(piece * to.1..)?.get_mut(..bytes)?.fill(value);
-        }
-        Some(())
+    /// Copies `count` pieces of `bytes`; each buffer comes with the step between its pieces.
+    fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        (0..count).try_for_each(|piece| {
+            Self::copy(from.0.get(piece * from.1..)?.get(..bytes)?, to.0.get_mut(piece * to.1..)?)
+        })
+    }
+
+    fn fill(value: i8, to: &mut [i8]) {
+        to.fill(value);
     }
 
     /// For each of `count` channels, `step` apart in `from`, copies `lanes` to a quad of `to`.
@@ -89,9 +99,8 @@ pub trait Loops: Sized {
         float::gather_quads(from, lanes, to, count)
     }
 
-    /// Multiplies `ROWS` consecutive rows of `depth` weights by `depth` quads, `quads.1` floats apart.
-    fn multiply_quads<const ROWS: usize>(weights: &[f32], quads: (&[f32], usize), depth: usize) -> Option<[Quad; ROWS]> {
-        float::multiply_quads(weights, quads, depth)
+    fn multiply_quads(product: &QuadProduct, sums: &mut [Quad]) -> Done {
+        product.reference(sums)
     }
 }
 

@@ -26,9 +26,9 @@ pub(crate) fn divide_by_power_of_two(value: i32, exponent: u32) -> i32 {
 impl Scale {
     const ZERO: Self = Self { multiplier: 0, shift: -1 };
 
-    /// `None` for a negative multiplier, or a factor of 2^31 or more.
+    /// `None` for a factor whose size is 2^31 or more, or whose multiplier has no 32-bit negation.
     pub fn new(multiplier: i64, shift: i64) -> Option<Self> {
-        let multiplier = i32::try_from(multiplier).ok().filter(|&multiplier| multiplier >= 0)?;
+        let multiplier = i32::try_from(multiplier).ok().filter(|&multiplier| multiplier != i32::MIN)?;
         match shift {
             31.. => None,
             ..-31 => Some(Self::ZERO),
@@ -61,9 +61,14 @@ impl Clamp {
     }
 
     /// Narrows results that are already saturated to int8. Few layers need it.
+    #[inline(always)]
     pub fn narrow(self, values: &mut [i8]) {
+        #[inline(never)]
+        fn narrow(clamp: Clamp, values: &mut [i8]) {
+            values.iter_mut().for_each(|value| *value = (*value).max(clamp.min).min(clamp.max));
+        }
         if self != Self::NONE {
-            values.iter_mut().for_each(|value| *value = (*value).max(self.min).min(self.max));
+            narrow(self, values);
         }
     }
 }
@@ -73,7 +78,7 @@ impl Clamp {
 pub enum Rounding {
     /// As `Signed`, and every negative result is clamped away, so its rounding does not matter.
     Rectified,
-    /// Every channel shifts right, and no sum reaches 2^30.
+    /// Every channel's scale is positive and shifts right, and no sum reaches 2^30.
     Signed,
     General,
 }
@@ -95,7 +100,7 @@ impl Rescale {
     /// Accounts for a channel that sums `depth` products onto `bias`.
     pub fn admit(&mut self, scale: Scale, bias: i32, depth: usize) {
         let largest_sum = u64::from(bias.unsigned_abs()) + ((depth as u64) << 14);
-        if scale.shift >= 0 || largest_sum >= 1 << 30 {
+        if scale.shift >= 0 || scale.multiplier < 0 || largest_sum >= 1 << 30 {
             self.rounding = Rounding::General;
         }
     }
@@ -161,6 +166,6 @@ mod tests {
         assert_eq!(Scale::new(1 << 30, -40).unwrap().apply(i32::MAX), 0);
         assert_eq!(Scale::new(i32::MAX.into(), -31).unwrap().apply(i32::MIN), -1);
         assert_eq!(Scale::new(1 << 30, 31), None);
-        assert_eq!(Scale::new(-1, 0), None);
+        assert_eq!(Scale::new(i32::MIN.into(), 0), None);
     }
 }

@@ -21,9 +21,11 @@ impl<const N: usize> Strided<N> {
         }
         let mut walk = Self { shape: [1; MAX_RANK], strides: [[1; N]; MAX_RANK] };
         let mut rank = 0;
-        let inner_first = |axis: &&mut Option<(usize, [usize; N])>| axis.map_or(usize::MAX, |(_, steps)| steps[0]);
+        let inner_first =
+            |axis: &&mut Option<(usize, [usize; N])>| axis.map_or(usize::MAX, |(_, steps)| steps[0]);
         while let Some((size, strides)) = pending.iter_mut().min_by_key(inner_first).and_then(Option::take) {
-            let follows = |inner: usize| walk.strides[inner].map(|stride| stride * walk.shape[inner]) == strides;
+            let follows =
+                |inner: usize| walk.strides[inner].map(|stride| stride * walk.shape[inner]) == strides;
             if rank > 0 && follows(rank - 1) {
                 walk.shape[rank - 1] *= size;
             } else {

@@ -57,15 +57,14 @@ impl ConvTiling {
     }
 
     pub fn with_pixels(conv: &Conv, gathered: bool, pixels: usize) -> Self {
-        let (y, x, segments) = (&conv.window.y, &conv.window.x, conv.segments());
+        let (x, segments) = (&conv.window.x, conv.segments());
         let staging_bytes = if gathered {
             product([pixels, conv.depth()])
         } else {
             // One segment of padding, and those that a side of the image cuts.
             let sides = x.output - x.interior().len();
-            let padded = sides > 0 || y.interior().len() < y.output;
             let cut = if segments.taps > 1 { pixels.min(pixels.div_ceil(x.output) * sides) } else { 0 };
-            total([if padded { segments.bytes } else { 0 }, product([cut, conv.depth()])])
+            total([if conv.window.is_padded() { segments.bytes } else { 0 }, product([cut, conv.depth()])])
         };
         Self { pixels, gathered, staging_bytes }
     }
@@ -82,11 +81,25 @@ impl ConvTiling {
         (product([count, bytes.div_ceil(VECTOR)]) <= Self::MOST_UNROLLED_VECTORS).then_some((count, bytes))
     }
 
+    /// The windows that the DSP kernel gathers at a time: none if it can read the input as it is.
+    pub(crate) fn dsp_patches(conv: &Conv) -> usize {
+        const GOAL_BYTES: usize = 1280;
+        let fours = (GOAL_BYTES / Self::DSP_PIXELS / conv.depth().max(1)).clamp(1, 8);
+        if conv.window.is_pointwise() && conv.depth().is_multiple_of(8) {
+            0
+        } else {
+            fours * Self::DSP_PIXELS
+        }
+    }
+
     pub(crate) fn scratch_bytes(&self, conv: &Conv, isa: Isa) -> usize {
         match isa {
             Isa::Plain => 0,
-            // The pixels in 16 bits and in 8, and a last filter that is safe to read past.
-            Isa::Dsp => product([conv.depth().next_multiple_of(8), 3 * Self::DSP_PIXELS + 1]),
+            // Four pixels in 16 bits, a last filter that is safe to read past, and the patches.
+            Isa::Dsp => product([
+                conv.depth().next_multiple_of(8),
+                2 * Self::DSP_PIXELS + 1 + Self::dsp_patches(conv),
+            ]),
             Isa::Helium => {
                 let table = product([self.pixels, self.table_shape(conv).0, 4]);
                 total([self.pixels * size_of::<Sums>(), table, self.staging_bytes])
@@ -128,6 +141,11 @@ impl DepthwiseTiling {
         1 + usize::from(self.paired)
     }
 
+    /// The channels that the DSP kernel prepares at a time.
+    pub(crate) fn dsp_channels(depthwise: &Depthwise) -> usize {
+        depthwise.channels.next_multiple_of(4).min(32)
+    }
+
     /// The columns of weights: the window's, then zeros up to a whole gather.
     pub(crate) fn weight_columns(&self, depthwise: &Depthwise) -> usize {
         (self.layers * depthwise.window.x.kernel).next_multiple_of(4)
@@ -136,8 +154,11 @@ impl DepthwiseTiling {
     pub(crate) fn scratch_bytes(depthwise: &Depthwise, isa: Isa) -> usize {
         match isa {
             Isa::Plain => 0,
-            // Two pointers for each tap, and a pixel of padding.
-            Isa::Dsp => total([product([depthwise.window.taps(), 8]), depthwise.channels]),
+            // A pointer for each tap, each channel's weights in 16 bits and its four parameters, and padding.
+            Isa::Dsp => {
+                let (pairs, channels) = (depthwise.window.taps().div_ceil(2), Self::dsp_channels(depthwise));
+                total([product([pairs, 8]), product([channels, pairs + 4, 4]), channels])
+            }
             Isa::Helium => {
                 let tiling = Self::new(depthwise);
                 let weights = tiling.weight_columns(depthwise);
@@ -155,7 +176,7 @@ pub(crate) const LINEAR_OUTPUTS: usize = 128;
 pub(crate) fn linear_scratch_bytes(linear: &Linear, isa: Isa) -> usize {
     match isa {
         Isa::Plain => 0,
-        Isa::Dsp => product([linear.inputs, 2]),
+        Isa::Dsp => product([linear.inputs & !7, 2]),
         Isa::Helium => LINEAR_OUTPUTS.min(linear.outputs) * 4,
     }
 }

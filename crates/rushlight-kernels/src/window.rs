@@ -49,8 +49,19 @@ impl Axis {
 
     /// The outputs that read no padding.
     pub fn interior(&self) -> Span {
-        let end = (self.input + self.padding + self.stride).saturating_sub(self.reach()) / self.stride;
-        self.padding.div_ceil(self.stride)..end.min(self.output)
+        self.interior_of(0, self.reach())
+    }
+
+    /// The outputs for which `len` inputs, from `offset` into the window, hold no padding.
+    #[inline(always)]
+    pub fn interior_of(&self, offset: usize, len: usize) -> Span {
+        let stride = self.stride.max(1);
+        let end = (self.input + self.padding + stride).saturating_sub(offset + len) / stride;
+        self.padding.saturating_sub(offset).div_ceil(stride)..end.min(self.output)
+    }
+
+    fn is_padded(&self) -> bool {
+        self.padding > 0 || (self.output - 1) * self.stride + self.reach() > self.input
     }
 }
 
@@ -72,6 +83,11 @@ impl Window {
         self.y.is_identity() && self.x.is_identity()
     }
 
+    /// Whether any window reaches outside the image.
+    pub fn is_padded(&self) -> bool {
+        self.y.is_padded() || self.x.is_padded()
+    }
+
     pub fn rows(&self) -> usize {
         self.batches * self.y.output
     }
@@ -87,7 +103,8 @@ impl Window {
     /// The first input row of an output row's image, and the output row's place in that image.
     #[inline(always)]
     pub fn locate(&self, row: usize) -> (usize, usize) {
-        (row / self.y.output * self.y.input, row % self.y.output)
+        let height = self.y.output.max(1);
+        (row / height * self.y.input, row % height)
     }
 
     /// The first input row that an output row reads.

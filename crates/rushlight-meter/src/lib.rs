@@ -1,68 +1,43 @@
-//! A QEMU plugin that counts how often each block of instructions runs.
-//!
-//! Its one argument is `mark=ADDRESS`. Each time the guest reaches that address, it appends a line to
-//! `counts.txt` with `address:instructions:runs` for every block that ran since the time before.
+//! A QEMU plugin with two uses, chosen by its one argument: `mark=ADDRESS` to [`count`] instructions,
+//! and `fence=ADDRESS` to [`guard`] memory.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::fs::File;
-use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+mod count;
+mod guard;
 
-type Executed = extern "C" fn(cpu: c_uint, block: &'static Block);
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+/// Called for each block of guest code, which is valid until it returns.
+type Translated = unsafe extern "C" fn(id: u64, block: *mut c_void);
 
 unsafe extern "C" {
-    fn qemu_plugin_register_vcpu_tb_trans_cb(id: u64, callback: unsafe extern "C" fn(u64, *mut c_void));
-    fn qemu_plugin_register_vcpu_tb_exec_cb(tb: *mut c_void, callback: Executed, flags: c_int, data: &'static Block);
-    fn qemu_plugin_tb_n_insns(tb: *const c_void) -> usize;
-    fn qemu_plugin_tb_vaddr(tb: *const c_void) -> u64;
+    fn qemu_plugin_register_vcpu_tb_trans_cb(id: u64, callback: Translated);
+    fn qemu_plugin_tb_n_insns(block: *const c_void) -> usize;
 }
 
 #[unsafe(export_name = "qemu_plugin_version")]
 static VERSION: c_int = if cfg!(feature = "qemu-9") { 2 } else { 1 };
 
-#[repr(C)]
-struct Block {
-    address: u64,
-    instructions: usize,
-    runs: AtomicU64,
-}
-
-static SETTINGS: OnceLock<(u64, File)> = OnceLock::new();
-static BLOCKS: Mutex<Vec<&'static Block>> = Mutex::new(Vec::new());
-
-extern "C" fn count(_: c_uint, block: &'static Block) {
-    // The guest has one core, so nothing races with this.
-    block.runs.store(block.runs.load(Relaxed) + 1, Relaxed);
-}
-
-extern "C" fn end_phase(_: c_uint, _: &'static Block) {
-    let blocks = BLOCKS.lock().expect("no callback panics");
-    let runs = blocks.iter().map(|block| (block, block.runs.swap(0, Relaxed))).filter(|(_, runs)| *runs > 0);
-    let line: Vec<_> = runs.map(|(block, runs)| format!("{}:{}:{runs}", block.address, block.instructions)).collect();
-    let mut file = &SETTINGS.get().expect("set at installation").1;
-    writeln!(file, "{}", line.join(" ")).expect("cannot write the counts");
-}
-
-unsafe extern "C" fn translated(_: u64, tb: *mut c_void) {
-    // SAFETY: QEMU passes a block that is valid during this callback.
-    let (address, instructions) = unsafe { (qemu_plugin_tb_vaddr(tb), qemu_plugin_tb_n_insns(tb)) };
-    let block = Box::leak(Box::new(Block { address, instructions, runs: AtomicU64::new(0) }));
-    BLOCKS.lock().expect("no callback panics").push(block);
-    let callback = if SETTINGS.get().is_some_and(|(mark, _)| *mark == address) { end_phase } else { count };
-    // SAFETY: as above, and `block` lives for ever.
-    unsafe { qemu_plugin_register_vcpu_tb_exec_cb(tb, callback, 0, block) };
+fn start(argument: &CStr) -> Option<Translated> {
+    match argument.to_str().ok()?.split_once('=')? {
+        ("mark", address) => count::start(address.parse().ok()?),
+        ("fence", address) => guard::start(address.parse().ok()?),
+        _ => None,
+    }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn qemu_plugin_install(id: u64, _: *const c_void, count: c_int, arguments: *const *const c_char) -> c_int {
+unsafe extern "C" fn qemu_plugin_install(
+    id: u64,
+    _: *const c_void,
+    count: c_int,
+    arguments: *const *const c_char,
+) -> c_int {
     // SAFETY: QEMU passes `count` C strings.
-    let argument = (count == 1).then(|| unsafe { CStr::from_ptr(*arguments) });
-    let mark = argument.and_then(|argument| argument.to_str().ok()?.strip_prefix("mark=")?.parse().ok());
-    let Some(settings) = mark.zip(File::create("counts.txt").ok()) else { return 1 };
-    SETTINGS.get_or_init(|| settings);
+    let Some(callback) = (count == 1).then(|| unsafe { CStr::from_ptr(*arguments) }).and_then(start) else {
+        return 1;
+    };
     // SAFETY: `id` is this plugin's.
-    unsafe { qemu_plugin_register_vcpu_tb_trans_cb(id, translated) };
+    unsafe { qemu_plugin_register_vcpu_tb_trans_cb(id, callback) };
     0
 }

@@ -22,7 +22,10 @@ impl Error {
             RangeOutOfBounds { range, .. } => return Self::Truncated { actual, needed: range.end as u64 },
             // Tables share descriptions, which can lie after them.
             SignedOffsetOutOfBounds { soffset, position, .. } if soffset < 0 => {
-                return Self::Truncated { actual, needed: position as u64 + u64::from(soffset.unsigned_abs()) };
+                return Self::Truncated {
+                    actual,
+                    needed: position as u64 + u64::from(soffset.unsigned_abs()),
+                };
             }
             SignedOffsetOutOfBounds { .. } => "an offset points before its start",
             Utf8Error { .. } | MissingNullTerminator { .. } => "a name is not valid text",

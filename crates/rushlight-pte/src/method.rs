@@ -25,8 +25,13 @@ pub struct OperatorName<'a> {
 
 pub enum Instruction<'a> {
     /// Arguments are value indices: those of the operator's schema, then its result.
-    Kernel { operator: OperatorName<'a>, arguments: List<'a, i32> },
-    Delegate { backend: &'a str },
+    Kernel {
+        operator: OperatorName<'a>,
+        arguments: List<'a, i32>,
+    },
+    Delegate {
+        backend: &'a str,
+    },
     Move,
     JumpIfFalse,
     Free,
@@ -66,7 +71,11 @@ pub enum Storage {
     External,
 }
 
-fn item<'a, T: Follow<'a> + 'a>(list: List<'a, T>, what: &'static str, index: i64) -> Result<T::Inner, Error> {
+fn item<'a, T: Follow<'a> + 'a>(
+    list: List<'a, T>,
+    what: &'static str,
+    index: i64,
+) -> Result<T::Inner, Error> {
     match usize::try_from(index) {
         Ok(index) if index < list.len() => Ok(list.get(index)),
         _ => Err(Error::Index { what, index }),

@@ -30,10 +30,9 @@ impl<'a> Program<'a> {
         };
         let header_field = |at: usize| {
             let field = bytes.get(at..).and_then(<[u8]>::first_chunk);
-            field.map(|field| u64::from_le_bytes(*field)).ok_or(Error::Truncated {
-                actual: bytes.len(),
-                needed: at as u64 + 8,
-            })
+            field
+                .map(|field| u64::from_le_bytes(*field))
+                .ok_or(Error::Truncated { actual: bytes.len(), needed: at as u64 + 8 })
         };
         // A program without segments has no extended header.
         let mut segment_base = 0;

@@ -43,7 +43,9 @@ pub mod baked {
     pub use rushlight_kernels::helium::Unrolled;
     pub use rushlight_kernels::int8::{WeightLayout::*, *};
     pub use rushlight_kernels::tiling::ConvTiling;
-    pub use rushlight_kernels::{Axis, Clamp, DenseCopy, Fill, Kernel, Rescale, Rounding::*, Scale, Strided, StridedCopy, Window};
+    pub use rushlight_kernels::{
+        Axis, Clamp, DenseCopy, Fill, Kernel, Rescale, Rounding::*, Scale, Strided, StridedCopy, Window,
+    };
 
     pub use crate::model::Aligned;
     pub use crate::{Buffer, DType::*, Plan, Quantization, Space::*, Step, TensorInfo};

@@ -63,7 +63,9 @@ impl<'a, K: Kernel> Model<'a, K> {
     /// Runs one inference. Allocates nothing, and writes nothing if it refuses the tensors.
     pub fn run(&mut self, inputs: &[Input], outputs: &mut [Output]) -> Result<(), Error> {
         let plan = self.plan;
-        let count = |role, expected, given| if expected == given { Ok(()) } else { Err(Error::Count { role, expected, given }) };
+        let count = |role, expected, given| {
+            if expected == given { Ok(()) } else { Err(Error::Count { role, expected, given }) }
+        };
         count(Role::Input, plan.inputs.len(), inputs.len())?;
         count(Role::Output, plan.outputs.len(), outputs.len())?;
         for (index, (info, input)) in plan.inputs.iter().zip(inputs).enumerate() {
@@ -86,10 +88,12 @@ impl<'a, K: Kernel> Model<'a, K> {
 
         // The arena falls into the two written parts, and three around them that can be read.
         let mut rest = &mut *self.arena;
-        let mut cut = |span: Span| take(&mut rest).split_at_mut_checked(span.end.checked_sub(span.start)?).map(|(part, tail)| {
-            rest = tail;
-            part
-        });
+        let mut cut = |span: Span| {
+            take(&mut rest).split_at_mut_checked(span.end.checked_sub(span.start)?).map(|(part, tail)| {
+                rest = tail;
+                part
+            })
+        };
         let (below, first, between) = (&*cut(0..low.start)?, cut(low.clone())?, &*cut(low.end..high.start)?);
         let second = cut(high.clone())?;
         let (mut write, scratch) = if write_first { (first, second) } else { (second, first) };

@@ -70,10 +70,16 @@ impl Op {
     pub fn loops(&self, isa: Isa) -> Isa {
         let tuned = match self {
             Self::Conv(_) | Self::Depthwise(_) | Self::TransposedConv(_) | Self::Linear(_) => true,
-            Self::Add(add) => add.halved().is_some(),
+            Self::Add(add) => add.halved_first([(); 2]).is_some(),
             Self::Mul(mul) => isa == Isa::Helium && mul.scale.shift < 0,
-            Self::Quantize(Quantize { wide, .. }) | Self::Dequantize(Dequantize { wide, .. }) => isa == Isa::Helium && !wide,
-            Self::AveragePool(_) | Self::MaxPool(_) | Self::Lookup(_) | Self::FloatConv(_) | Self::DenseCopy(_) => isa == Isa::Helium,
+            Self::Quantize(Quantize { wide, .. }) | Self::Dequantize(Dequantize { wide, .. }) => {
+                isa == Isa::Helium && !wide
+            }
+            Self::AveragePool(_)
+            | Self::MaxPool(_)
+            | Self::Lookup(_)
+            | Self::FloatConv(_)
+            | Self::DenseCopy(_) => isa == Isa::Helium,
             _ => false,
         };
         if tuned { isa } else { Isa::Plain }

@@ -66,7 +66,10 @@ impl Step {
         }
         let footprint = op.footprint(self.rows());
         let apart = |buffer: &Buffer| !buffer.overlaps(&self.write) && !buffer.overlaps(&self.scratch);
-        self.reads.iter().zip(&footprint.reads).all(|(read, span)| read.len as usize == span.len() && apart(read))
+        self.reads
+            .iter()
+            .zip(&footprint.reads)
+            .all(|(read, span)| read.len as usize == span.len() && apart(read))
             && matches!(self.write.space, Space::Arena | Space::Output(_))
             && self.write.len as usize == footprint.write.len()
             && self.scratch.len as usize >= op.scratch_bytes(isa)

@@ -85,8 +85,14 @@ pub struct TensorInfo {
 impl TensorInfo {
     /// # Panics
     /// If `shape` has more than eight dimensions, or `dim_order` has fewer than `shape`.
-    pub const fn new(dtype: DType, shape: &[u32], dim_order: &[u8], quantization: Option<Quantization>) -> Self {
-        let mut info = Self { dtype, quantization, rank: shape.len() as u8, sizes: [1; MAX_RANK], order: [0; MAX_RANK] };
+    pub const fn new(
+        dtype: DType,
+        shape: &[u32],
+        dim_order: &[u8],
+        quantization: Option<Quantization>,
+    ) -> Self {
+        let mut info =
+            Self { dtype, quantization, rank: shape.len() as u8, sizes: [1; MAX_RANK], order: [0; MAX_RANK] };
         let mut axis = 0;
         while axis < shape.len() {
             (info.sizes[axis], info.order[axis]) = (shape[axis], dim_order[axis]);

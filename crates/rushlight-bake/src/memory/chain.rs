@@ -75,11 +75,15 @@ impl Demand<'_> {
         };
         let reads = std::array::from_fn(|at| {
             let (operand, span) = (node.reads[at]?, &footprint.reads[at]);
-            (!span.is_empty()).then(|| access(operand.tensor, &(operand.offset + span.start..operand.offset + span.end)))
+            (!span.is_empty())
+                .then(|| access(operand.tensor, &(operand.offset + span.start..operand.offset + span.end)))
         });
-        let call = Call { node: index, slide: false, rows, reads, write: access(node.write, &footprint.write) };
+        let call =
+            Call { node: index, slide: false, rows, reads, write: access(node.write, &footprint.write) };
         for read in call.reads.iter().flatten() {
-            if let Some(producer) = (self.nodes.start..index).find(|&other| graph.nodes[other].write == read.tensor) {
+            if let Some(producer) =
+                (self.nodes.start..index).find(|&other| graph.nodes[other].write == read.tensor)
+            {
                 let row_bytes = graph.tensors[read.tensor].bytes / graph.nodes[producer].op.rows();
                 self.make(producer, read.span.end.div_ceil(row_bytes));
             }
@@ -122,7 +126,9 @@ fn confine(calls: &mut Vec<Call>, tensor: TensorId) -> usize {
             }
             base = from;
         }
-        for access in call.reads.iter_mut().flatten().chain([&mut call.write]).filter(|access| access.tensor == tensor) {
+        for access in
+            call.reads.iter_mut().flatten().chain([&mut call.write]).filter(|access| access.tensor == tensor)
+        {
             access.span = access.span.start - base..access.span.end - base;
         }
         calls.push(call);

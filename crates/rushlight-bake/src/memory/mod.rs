@@ -36,7 +36,8 @@ fn score(arena_bytes: usize, instructions: f64, optimize: Optimize) -> f64 {
 pub fn plan(name: &str, graph: &Graph, options: &Options, weights: &mut Weights) -> Result<Method> {
     let links = graph.links();
     let mut schedules = search::schedules(graph, &links, options.isa);
-    let estimate = |schedule: &search::Schedule| score(schedule.peak, schedule.instructions, options.optimize);
+    let estimate =
+        |schedule: &search::Schedule| score(schedule.peak, schedule.instructions, options.optimize);
     schedules.sort_by(|a, b| estimate(a).total_cmp(&estimate(b)));
     let placed = schedules.iter().take(FINALISTS).map(|schedule| {
         let timeline = Timeline::new(graph, &links, &schedule.chains, options.isa);

@@ -56,18 +56,30 @@ fn conflicts(items: &[Item]) -> Conflicts {
 }
 
 /// Places items in `order`, each as near to its end of the arena as it can go.
-fn fit(items: &[Item], conflicts: &Conflicts, order: &[(usize, bool)], arena_bytes: usize) -> Option<Vec<usize>> {
+fn fit(
+    items: &[Item],
+    conflicts: &Conflicts,
+    order: &[(usize, bool)],
+    arena_bytes: usize,
+) -> Option<Vec<usize>> {
     let mut offsets: Vec<Option<isize>> = vec![None; items.len()];
     for &(item, high) in order {
-        let from_placed = |(other, clash): &(usize, Range<isize>)| offsets[*other].map(|at| at + clash.start..at + clash.end);
+        let from_placed = |(other, clash): &(usize, Range<isize>)| {
+            offsets[*other].map(|at| at + clash.start..at + clash.end)
+        };
         let mut barred: Vec<_> = conflicts[item].iter().filter_map(from_placed).collect();
         let highest = (arena_bytes as isize - items[item].bytes as isize) & -ALIGNMENT;
         let offset = if high {
             barred.sort_unstable_by_key(|range| Reverse(range.end));
-            barred.iter().fold(highest, |at, range| if range.contains(&at) { (range.start - 1) & -ALIGNMENT } else { at })
+            barred.iter().fold(
+                highest,
+                |at, range| if range.contains(&at) { (range.start - 1) & -ALIGNMENT } else { at },
+            )
         } else {
             barred.sort_unstable_by_key(|range| range.start);
-            barred.iter().fold(0, |at, range| if range.contains(&at) { (range.end + ALIGNMENT - 1) & -ALIGNMENT } else { at })
+            barred.iter().fold(0, |at, range| {
+                if range.contains(&at) { (range.end + ALIGNMENT - 1) & -ALIGNMENT } else { at }
+            })
         };
         offsets[item] = Some((0..=highest).contains(&offset).then_some(offset)?);
     }

@@ -30,7 +30,9 @@ struct Candidate {
 pub fn spent_input(graph: &Graph, links: &[Links], nodes: &Span) -> Option<TensorId> {
     let spent = |&tensor: &TensorId| {
         let Links { writers, readers } = &links[tensor];
-        graph.in_arena(tensor) && writers[0] < nodes.start && readers.last().is_some_and(|last| nodes.contains(last))
+        graph.in_arena(tensor)
+            && writers[0] < nodes.start
+            && readers.last().is_some_and(|last| nodes.contains(last))
     };
     let sources = graph.nodes[nodes.clone()].iter().flat_map(|node| node.sources());
     sources.filter(spent).max_by_key(|&tensor| graph.tensors[tensor].bytes)
@@ -39,7 +41,9 @@ pub fn spent_input(graph: &Graph, links: &[Links], nodes: &Span) -> Option<Tenso
 /// The bytes in the arena just before each node.
 fn live_bytes(graph: &Graph, links: &[Links]) -> Vec<usize> {
     let mut live = vec![0; graph.nodes.len()];
-    for (tensor, Links { writers, readers }) in links.iter().enumerate().filter(|(tensor, _)| graph.in_arena(*tensor)) {
+    for (tensor, Links { writers, readers }) in
+        links.iter().enumerate().filter(|(tensor, _)| graph.in_arena(*tensor))
+    {
         if let Some((first, last)) = writers.first().zip(readers.last()) {
             live[first + 1..=*last].iter_mut().for_each(|bytes| *bytes += graph.tensors[tensor].bytes);
         }
@@ -54,7 +58,10 @@ fn bands(graph: &Graph, nodes: &Span) -> Vec<usize> {
     let coarsest = counts.filter(|&count| count > 1 && rows.is_multiple_of(count)).min().unwrap_or(rows);
     let steps = (0..usize::BITS - 2).flat_map(|power| [1 << power, 3 << power]);
     let parts = [1, 2, 3, 4].map(|parts| coarsest.div_ceil(parts));
-    let mut heights: Vec<_> = steps.filter(|&height| height < coarsest / 4 && coarsest / height <= MOST_BANDS).chain(parts).collect();
+    let mut heights: Vec<_> = steps
+        .filter(|&height| height < coarsest / 4 && coarsest / height <= MOST_BANDS)
+        .chain(parts)
+        .collect();
     heights.sort_unstable();
     heights.dedup();
     heights.into_iter().map(|height| height * (rows / coarsest)).collect()
@@ -67,8 +74,14 @@ fn evaluate(graph: &Graph, links: &[Links], chain: Chain, live: usize, isa: Isa)
     if graph.in_arena(output) && links[output].writers[0] == last {
         // The output starts this far before the spent input, so as never to catch up with it.
         peak += spent_input(graph, links, &chain.nodes).map_or(graph.tensors[output].bytes, |input| {
-            let writes = run.calls.iter().zip(first_needed(&run.calls, input)).filter(|(call, _)| call.write.tensor == output);
-            let lead = |(call, needed): (&Call, usize)| call.write.span.end.saturating_sub(needed.min(graph.tensors[input].bytes));
+            let writes = run
+                .calls
+                .iter()
+                .zip(first_needed(&run.calls, input))
+                .filter(|(call, _)| call.write.tensor == output);
+            let lead = |(call, needed): (&Call, usize)| {
+                call.write.span.end.saturating_sub(needed.min(graph.tensors[input].bytes))
+            };
             writes.map(lead).max().unwrap_or(0)
         });
     }
@@ -85,10 +98,17 @@ fn candidates(graph: &Graph, links: &[Links], isa: Isa) -> Vec<Vec<Candidate>> {
         let stays_inside = |&index: &usize| {
             let tensor = graph.nodes[index].write;
             let Links { writers, readers } = &links[tensor];
-            index == last || (graph.in_arena(tensor) && writers.len() == 1 && readers.iter().all(|&reader| reader <= last))
+            index == last
+                || (graph.in_arena(tensor)
+                    && writers.len() == 1
+                    && readers.iter().all(|&reader| reader <= last))
         };
         let starts = (0..=last).rev().take(LONGEST_CHAIN).take_while(stays_inside);
-        let chains = starts.flat_map(|start| bands(graph, &(start..last + 1)).into_iter().map(move |band| Chain { nodes: start..last + 1, band }));
+        let chains = starts.flat_map(|start| {
+            bands(graph, &(start..last + 1))
+                .into_iter()
+                .map(move |band| Chain { nodes: start..last + 1, band })
+        });
         chains.map(|chain| evaluate(graph, links, chain.clone(), live[chain.nodes.start], isa)).collect()
     };
     (0..graph.nodes.len()).map(ending_in).collect()
@@ -100,7 +120,8 @@ fn fastest(candidates: &[Vec<Candidate>], budget: usize) -> Option<(Schedule, us
     let mut best: Vec<(f64, Option<&Candidate>)> = vec![(0.0, None)];
     for options in candidates {
         let totals = options.iter().filter(|option| option.peak <= budget);
-        let totals = totals.map(|option| (best[option.chain.nodes.start].0 + option.instructions, Some(option)));
+        let totals =
+            totals.map(|option| (best[option.chain.nodes.start].0 + option.instructions, Some(option)));
         // Of equally fast cuts, the first has the shorter last chain, which places better.
         let least = totals.reduce(|least, next| if next.0 < least.0 - 1.0 { next } else { least });
         best.push(least.unwrap_or((f64::INFINITY, None)));

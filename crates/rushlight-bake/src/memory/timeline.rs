@@ -29,7 +29,8 @@ fn hull(a: Option<Span>, b: &Span) -> Span {
 /// written, at each step from its first to its last.
 fn occupancy(accesses: &[(usize, bool, Span)]) -> Vec<Span> {
     let (first, last) = (accesses[0].0, accesses[accesses.len() - 1].0);
-    let (mut wanted, mut pending, mut later) = (vec![0..0; last + 1 - first], accesses.iter().rev().peekable(), None);
+    let (mut wanted, mut pending, mut later) =
+        (vec![0..0; last + 1 - first], accesses.iter().rev().peekable(), None);
     for (time, wanted) in (first..last + 1).zip(&mut wanted).rev() {
         while let Some((_, _, span)) = pending.next_if(|access| access.0 == time) {
             later = Some(hull(later, span));
@@ -54,8 +55,10 @@ impl Timeline {
         for chain in chains {
             // An output grows from the far end of the arena towards the input that it replaces.
             let sources = graph.nodes[chain.nodes.clone()].iter().flat_map(|node| node.sources());
-            let given = sources.filter(|&tensor| graph.in_arena(tensor) && links[tensor].writers[0] < chain.nodes.start);
-            let input = spent_input(graph, links, &chain.nodes).or(given.max_by_key(|&tensor| homes[tensor].1));
+            let given = sources
+                .filter(|&tensor| graph.in_arena(tensor) && links[tensor].writers[0] < chain.nodes.start);
+            let input =
+                spent_input(graph, links, &chain.nodes).or(given.max_by_key(|&tensor| homes[tensor].1));
             let backwards = input.is_some_and(|input| homes[input].0 == Kind::Low);
             homes[graph.nodes[chain.nodes.end - 1].write].0 = if backwards { Kind::High } else { Kind::Low };
 
@@ -71,33 +74,58 @@ impl Timeline {
 
         let mut accesses = vec![Vec::new(); graph.tensors.len()];
         for (time, call) in calls.iter().enumerate() {
-            call.reads.iter().flatten().for_each(|read| accesses[read.tensor].push((time, false, read.span.clone())));
+            call.reads
+                .iter()
+                .flatten()
+                .for_each(|read| accesses[read.tensor].push((time, false, read.span.clone())));
             accesses[call.write.tensor].push((time, true, call.write.span.clone()));
         }
-        let (mut items, mut item_of_tensor, mut item_of_scratch) = (Vec::new(), HashMap::new(), HashMap::new());
-        for (tensor, accesses) in accesses.iter().enumerate().filter(|(tensor, accesses)| graph.in_arena(*tensor) && !accesses.is_empty()) {
+        let (mut items, mut item_of_tensor, mut item_of_scratch) =
+            (Vec::new(), HashMap::new(), HashMap::new());
+        for (tensor, accesses) in accesses
+            .iter()
+            .enumerate()
+            .filter(|(tensor, accesses)| graph.in_arena(*tensor) && !accesses.is_empty())
+        {
             item_of_tensor.insert(tensor, items.len());
-            items.push(Item { kind: homes[tensor].0, bytes: homes[tensor].1, first: accesses[0].0, used: occupancy(accesses) });
+            items.push(Item {
+                kind: homes[tensor].0,
+                bytes: homes[tensor].1,
+                first: accesses[0].0,
+                used: occupancy(accesses),
+            });
         }
         for (time, call) in calls.iter().enumerate() {
             let bytes = call.op(graph).scratch_bytes(isa);
             if bytes > 0 {
                 item_of_scratch.insert(time, items.len());
-                items.push(Item { kind: Kind::Scratch, bytes, first: time, used: vec![Span { start: 0, end: bytes }] });
+                items.push(Item {
+                    kind: Kind::Scratch,
+                    bytes,
+                    first: time,
+                    used: vec![Span { start: 0, end: bytes }],
+                });
             }
         }
         Self { calls, items, item_of_tensor, item_of_scratch }
     }
 
-    pub fn into_method(self, name: &str, graph: &Graph, layout: &Layout, weights: &mut Weights) -> Result<Method> {
+    pub fn into_method(
+        self,
+        name: &str,
+        graph: &Graph,
+        layout: &Layout,
+        weights: &mut Weights,
+    ) -> Result<Method> {
         let mut places = HashMap::new();
         let mut buffer = |Access { tensor, span }: &Access| {
-            let (space, start) = *places.entry(*tensor).or_insert_with(|| match &graph.tensors[*tensor].home {
-                Home::Arena => (Space::Arena, layout.offsets[self.item_of_tensor[tensor]]),
-                Home::Constant(bytes) => (Space::Weights, weights.add(bytes)),
-                Home::Input(index) => (Space::Input(*index), 0),
-                Home::Output(index) => (Space::Output(*index), 0),
-            });
+            let (space, start) =
+                *places.entry(*tensor).or_insert_with(|| match &graph.tensors[*tensor].home {
+                    Home::Arena => (Space::Arena, layout.offsets[self.item_of_tensor[tensor]]),
+                    Home::Constant(bytes) => (Space::Weights, weights.add(bytes)),
+                    Home::Input(index) => (Space::Input(*index), 0),
+                    Home::Output(index) => (Space::Output(*index), 0),
+                });
             Buffer { space, offset: (start + span.start) as u32, len: span.len() as u32 }
         };
         let mut kernels: Vec<_> = graph.nodes.iter().map(|node| node.op).collect();

@@ -7,23 +7,30 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::meter::Phase;
 use crate::firmware::{Session, output_of};
+use crate::meter::Phase;
 
 const MCA: &str = "llvm-mca-22";
 const OBJDUMP: &str = "llvm-objdump-22";
 const ITERATIONS: u64 = 20;
-const CONDITIONS: [&str; 15] = ["", "eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
+const CONDITIONS: [&str; 15] =
+    ["", "eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le"];
 
 /// The model has no costs for changes of flow. Gives such an instruction's, and its condition.
 fn flow_cost(text: &str) -> Option<(u64, &'static str)> {
     let (mnemonic, operands) = text.split_once('\t').unwrap_or((text, ""));
     let mnemonic = mnemonic.split('.').next()?;
-    let condition = |stems: &[&str]| CONDITIONS.into_iter().find(|end| mnemonic.strip_suffix(end).is_some_and(|stem| stems.contains(&stem)));
+    let condition = |stems: &[&str]| {
+        CONDITIONS
+            .into_iter()
+            .find(|end| mnemonic.strip_suffix(end).is_some_and(|stem| stems.contains(&stem)))
+    };
     match mnemonic {
         "le" | "letp" => Some((0, "")),
         "dls" | "dlstp" | "wls" | "wlstp" => Some((1, "")),
-        _ if operands.starts_with("pc,") || operands.ends_with("pc}") => Some((2, condition(&["pop", "ldr", "ldm", "mov", "add"])?)),
+        _ if operands.starts_with("pc,") || operands.ends_with("pc}") => {
+            Some((2, condition(&["pop", "ldr", "ldm", "mov", "add"])?))
+        }
         _ => Some((2, condition(&["b", "bl", "bx", "blx", "cbz", "cbnz", "tbb", "tbh"])?)),
     }
 }
@@ -34,12 +41,16 @@ fn disassemble(session: &Session, phase: &Phase) -> Result<Vec<(String, u64)>> {
     let listing = output_of(Command::new(OBJDUMP).args(options).arg(session.image()))?;
     let instruction = |line: &str| {
         let (address, text) = line.split_once(':')?;
-        let text = text.split('@').next()?.trim();
-        Some((u64::from_str_radix(address.trim(), 16).ok()?, (text.to_string(), 0)))
+        // The model has no cost for moving float flags, so a move of one cycle stands in for it.
+        let text = text.split(['@', '<']).next()?.trim().replace("vmrs\tAPSR_nzcv, fpscr", "nop");
+        Some((u64::from_str_radix(address.trim(), 16).ok()?, (text, 0)))
     };
     let mut instructions: BTreeMap<_, _> = listing.lines().filter_map(instruction).collect();
     for block in &phase.0 {
-        instructions.range_mut(block.address..).take(block.instructions as usize).for_each(|(_, (_, runs))| *runs += block.runs);
+        instructions
+            .range_mut(block.address..)
+            .take(block.instructions as usize)
+            .for_each(|(_, (_, runs))| *runs += block.runs);
     }
     Ok(instructions.into_values().collect())
 }
@@ -52,8 +63,11 @@ pub fn estimate(session: &Session, phase: &Phase) -> Result<Option<u64>> {
     }
     let (mut source, mut runs_of_regions, mut flow_cycles) = (String::new(), Vec::new(), 0);
     let instructions = disassemble(session, phase)?;
-    for block in instructions.chunk_by(|a, b| a.1 == b.1 && flow_cost(&a.0).is_none()).filter(|block| block[0].1 > 0) {
-        let (mut lines, runs): (Vec<_>, _) = (block.iter().map(|(text, _)| text.clone()).collect(), block[0].1);
+    for block in
+        instructions.chunk_by(|a, b| a.1 == b.1 && flow_cost(&a.0).is_none()).filter(|block| block[0].1 > 0)
+    {
+        let (mut lines, runs): (Vec<_>, _) =
+            (block.iter().map(|(text, _)| text.clone()).collect(), block[0].1);
         if let Some((cost, condition)) = flow_cost(&block[block.len() - 1].0) {
             flow_cycles += cost * runs;
             lines.pop();
@@ -70,9 +84,17 @@ pub fn estimate(session: &Session, phase: &Phase) -> Result<Option<u64>> {
     }
     fs::write(session.file("blocks.s"), source)?;
     let mut mca = Command::new(MCA);
-    mca.args(["-mtriple=thumbv8.1m.main-none-eabihf", "-mcpu=cortex-m55", "-all-views=false", "-summary-view"]);
+    mca.args([
+        "-mtriple=thumbv8.1m.main-none-eabihf",
+        "-mcpu=cortex-m55",
+        "-all-views=false",
+        "-summary-view",
+    ]);
     let report = output_of(mca.arg(format!("-iterations={ITERATIONS}")).arg(session.file("blocks.s")))?;
-    let totals = report.lines().filter_map(|line| line.strip_prefix("Total Cycles:")).map(|cycles| cycles.trim().parse::<u64>());
+    let totals = report
+        .lines()
+        .filter_map(|line| line.strip_prefix("Total Cycles:"))
+        .map(|cycles| cycles.trim().parse::<u64>());
     let totals = totals.collect::<Result<Vec<_>, _>>().context("llvm-mca's report is garbled")?;
     ensure!(totals.len() == runs_of_regions.len(), "llvm-mca left out some blocks");
     let cycles: u64 = totals.iter().zip(&runs_of_regions).map(|(total, runs)| total * runs).sum();

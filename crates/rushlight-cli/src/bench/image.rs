@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
-use super::meter::Phase;
+use crate::meter::Phase;
 
 /// Parts of the names of start-up code and the harness. Whatever has none of them, or no name at
 /// all, counts as the runtime's.
-const HARNESS: [&str; 6] = ["rushlight_runner", "cortex_m", "semihosting", "embedded_alloc", "linked_list_allocator", "HardFault"];
+const HARNESS: [&str; 6] =
+    ["rushlight_runner", "cortex_m", "semihosting", "embedded_alloc", "linked_list_allocator", "HardFault"];
 const MODEL: &str = "rushlight_model::";
 
 pub struct Image {
@@ -29,13 +30,19 @@ impl Image {
         for symbol in file.symbols().filter(|symbol| symbol.size() > 0) {
             // A Thumb function's address has its lowest bit set.
             let address = symbol.address() & !u64::from(symbol.kind() == object::SymbolKind::Text);
-            symbols.insert(address, (format!("{:#}", rustc_demangle::demangle(symbol.name()?)), symbol.size()));
+            symbols
+                .insert(address, (format!("{:#}", rustc_demangle::demangle(symbol.name()?)), symbol.size()));
         }
-        let mark = file.symbol_by_name("rushlight_runner_mark").context("the image has no mark")?.address() & !1;
+        let mark =
+            file.symbol_by_name("rushlight_runner_mark").context("the image has no mark")?.address() & !1;
         let mut image = Self { mark, code_bytes: 0, model_bytes: 0, static_bytes: 0, symbols };
         for section in file.sections().filter(|section| section.name() != Ok(".vector_table")) {
             let (mut model, mut harness) = (0, 0);
-            for (name, size) in image.symbols.range(section.address()..section.address() + section.size()).map(|(_, symbol)| symbol) {
+            for (name, size) in image
+                .symbols
+                .range(section.address()..section.address() + section.size())
+                .map(|(_, symbol)| symbol)
+            {
                 if name.contains(MODEL) {
                     model += size;
                 } else if HARNESS.iter().any(|part| name.contains(part)) {
@@ -59,7 +66,8 @@ impl Image {
     pub fn by_function(&self, phase: &Phase) -> Vec<(&str, u64)> {
         let mut counts = BTreeMap::<&str, u64>::new();
         for block in &phase.0 {
-            let name = self.symbols.range(..=block.address).next_back().map_or("unknown", |(_, (name, _))| name);
+            let name =
+                self.symbols.range(..=block.address).next_back().map_or("unknown", |(_, (name, _))| name);
             *counts.entry(name).or_default() += block.instructions * block.runs;
         }
         let mut counts: Vec<_> = counts.into_iter().collect();

@@ -2,7 +2,6 @@
 
 mod cycles;
 mod image;
-mod meter;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
@@ -14,10 +13,10 @@ use rushlight::kernels::Operation;
 use serde::{Deserialize, Serialize};
 
 use self::image::Image;
-use self::meter::Phase;
 use crate::cores::Core;
 use crate::firmware::Session;
 use crate::job::{Job, JobArgs};
+use crate::meter::{self, Phase};
 use crate::paths::cache_dir;
 
 #[derive(clap::Args)]
@@ -55,23 +54,31 @@ pub fn run(args: Args) -> Result<()> {
     let session = Session::for_job(args.on, &job)?;
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
-    session.run(&job, &["-plugin", &meter::install(&session, image.mark)?])?;
+    session.run(&job, &["-plugin", &meter::install(&session, "mark", image.mark)?])?;
 
     // The firmware marks both ends of finding its plan, of preparing it, and of the inference.
-    let [_, find, _, prepare, _, inference]: [Phase; 6] = meter::phases(&session)?.try_into().ok().context("the counts are incomplete")?;
-    let memory: [u32; 3] = bytemuck::try_pod_read_unaligned(&fs::read(session.file("memory.bin"))?).ok().context("the sizes are incomplete")?;
+    let [_, find, _, prepare, _, inference]: [Phase; 6] =
+        meter::phases(&session)?.try_into().ok().context("the counts are incomplete")?;
+    let memory: [u32; 3] = bytemuck::try_pod_read_unaligned(&fs::read(session.file("memory.bin"))?)
+        .ok()
+        .context("the sizes are incomplete")?;
     let [arena_bytes, state_bytes, stack_bytes] = memory.map(u64::from);
 
     let mut hasher = DefaultHasher::new();
     hasher.write(&job.file.bytes);
     let mode = if job.baked.is_some() { "baked" } else { "loaded" };
-    let kept = cache_dir().join("bench").join(format!("{:016x}-{}-{mode}.elf", hasher.finish(), args.on.name));
+    let kept =
+        cache_dir().join("bench").join(format!("{:016x}-{}-{mode}.elf", hasher.finish(), args.on.name));
     fs::create_dir_all(cache_dir().join("bench"))?;
     fs::write(&kept, &elf)?;
 
     let figures = Figures {
         instructions: inference.instructions(),
-        estimated_cycles: if args.on.isa == Isa::Helium { cycles::estimate(&session, &inference)? } else { None },
+        estimated_cycles: if args.on.isa == Isa::Helium {
+            cycles::estimate(&session, &inference)?
+        } else {
+            None
+        },
         load_instructions: find.instructions() + prepare.instructions(),
         macs: job.with_plan(|plan| Ok(plan.kernels.iter().map(Operation::macs).sum()))?,
         code_bytes: image.code_bytes,
@@ -107,7 +114,9 @@ fn print(figures: &Figures, image: &Image, inference: &Phase) {
         println!("  {label:<22} {value:>12}");
     }
     println!("Instructions by function");
-    for (name, count) in image.by_function(inference).into_iter().take_while(|(_, count)| count * 200 >= figures.instructions) {
+    for (name, count) in
+        image.by_function(inference).into_iter().take_while(|(_, count)| count * 200 >= figures.instructions)
+    {
         println!("  {count:>12} {:>5.1}%  {name}", 100.0 * count as f64 / figures.instructions as f64);
     }
     println!("Image: {}", figures.elf.display());

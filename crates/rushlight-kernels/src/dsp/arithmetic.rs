@@ -2,11 +2,13 @@
 
 use core::arch::asm;
 
-use crate::{Rescale, Scale};
+use bytemuck::{Pod, Zeroable};
+
+use crate::Scale;
 
 /// Bytes 0 and 2, then bytes 1 and 3, each as two 16-bit values.
 #[inline(always)]
-pub fn widen(bytes: &[i8; 4]) -> [u32; 2] {
+fn widen(bytes: &[i8; 4]) -> [u32; 2] {
     let (word, even, odd): (u32, u32, u32);
     word = bytemuck::cast(*bytes);
     // SAFETY: registers only.
@@ -28,7 +30,9 @@ pub fn widen_eight(bytes: &[i8; 8]) -> [[u32; 2]; 2] {
 pub fn dual_multiply(a: u32, b: u32, sum: i32) -> i32 {
     let result;
     // SAFETY: registers only.
-    unsafe { asm!("smlad {}, {}, {}, {}", lateout(reg) result, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("smlad {}, {}, {}, {}", lateout(reg) result, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack))
+    };
     result
 }
 
@@ -41,18 +45,19 @@ pub fn saturate(value: i32) -> i8 {
 }
 
 /// A [`Scale`] that does not shift left, for values under 2^30.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct Shrink {
-    multiplier: i32,
-    shift: u32,
+    pub multiplier: i32,
+    pub shift: i32,
     half: i32,
 }
 
 impl Shrink {
     #[inline(always)]
     pub fn new(scale: Scale) -> Self {
-        let shift = -i32::from(scale.shift) as u32;
-        Self { multiplier: scale.multiplier, shift, half: (1u32.wrapping_shl(shift) >> 1) as i32 }
+        let shift = -i32::from(scale.shift);
+        Self { multiplier: scale.multiplier, shift, half: (1u32.wrapping_shl(shift as u32) >> 1) as i32 }
     }
 
     /// `nudge` is -1 where a half must round down, and otherwise 0.
@@ -77,10 +82,4 @@ impl Shrink {
     pub fn apply(self, value: i32) -> i32 {
         self.rounded(value, value >> 31)
     }
-}
-
-/// A result saturated to int8. Only a layer whose rounding is `GENERAL` pays for the full arithmetic.
-#[inline(always)]
-pub fn finish<const GENERAL: bool>(rescale: &Rescale, scale: Scale, sum: i32) -> i8 {
-    if GENERAL { rescale.apply(scale, sum) } else { saturate(Shrink::new(scale).apply(sum) + i32::from(rescale.zero_point)) }
 }

@@ -1,133 +1,221 @@
 //! Convolution: widens four pixels' windows once, then streams each filter past them.
 
-use core::arch::asm;
+use core::arch::naked_asm;
 
 use super::Dsp;
-use super::arithmetic::{finish, widen_eight};
-use crate::int8::{Conv, Layer};
+use super::arithmetic::widen_eight;
+use crate::int8::{Conv, Layer, Tile};
 use crate::operation::{carve, holds};
 use crate::tiling::ConvTiling;
-use crate::{BLOCK, Block, Done, Rescale, Rounding, Span};
+use crate::{BLOCK, Block, Done, Loops, Rescale, Rounding, Span};
 
 const PIXELS: usize = ConvTiling::DSP_PIXELS;
 
 /// Eight values of each pixel: four of every pixel, then the other four.
 type Widened = [[[u32; 2]; PIXELS]; 2];
 
-/// # Safety
-/// `widened` is not empty, and `filter` has eight readable bytes for each of its items.
-#[inline(always)]
-unsafe fn multiply(widened: &[Widened], filter: *const i8, bias: i32) -> [i32; PIXELS] {
-    let [mut a, mut b, mut c, mut d] = [bias; PIXELS];
-    // SAFETY: the caller's contract. `ldr` takes any alignment, and `ldm` reads `u32`s.
-    unsafe {
-        asm!(
-            "push {{r6, r7}}",
-            "mov r6, r0",
-            "2:",
-            ".rept 2",
-            "ldr r5, [lr], #4",
-            "ldm r12!, {{r0-r3}}",
-            "sxtb16 r4, r5",
-            "sxtb16 r5, r5, ror #8",
-            "smlad r8, r0, r4, r8",
-            "smlad r9, r2, r4, r9",
-            "smlad r8, r1, r5, r8",
-            "smlad r9, r3, r5, r9",
-            "ldm r12!, {{r0-r3}}",
-            "smlad r10, r0, r4, r10",
-            "smlad r11, r2, r4, r11",
-            "smlad r10, r1, r5, r10",
-            "smlad r11, r3, r5, r11",
-            ".endr",
-            "cmp r12, r6",
-            "bne 2b",
-            "pop {{r6, r7}}",
-            inout("r0") widened.as_ptr_range().end => _, out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _,
-            inout("r8") a, inout("r9") b, inout("r10") c, inout("r11") d,
-            inout("r12") widened.as_ptr() => _, inout("lr") filter => _,
-            options(readonly),
-        );
-    }
-    [a, b, c, d]
-}
-
-/// One group's filters. Each is read to a multiple of eight bytes, so the last may need copying to `spare`.
-struct Filters<'a> {
-    all: &'a [i8],
+/// Some channels of four pixels. Each filter is read to a multiple of eight bytes.
+#[repr(C)]
+struct Channels {
+    widened_end: *const Widened,
+    widened: *const Widened,
+    filter: *const i8,
     depth: usize,
-    count: usize,
-    blocks: &'a [Block],
-    spare: &'a mut [i8],
+    blocks: *const Block,
+    /// Channel 0 of each pixel.
+    out: [*mut i8; PIXELS],
+    zero_point: i32,
+    end: usize,
+    /// Null unless the layer needs the full arithmetic.
+    general: *const Rescale,
 }
 
-/// Writes every channel of four pixels, each at its offset in `out`.
-#[inline(never)]
-fn multiply_all<const GENERAL: bool>(
-    widened: &[Widened],
-    filters: Filters,
-    rescale: &Rescale,
-    (out, offsets): (&mut [i8], [usize; PIXELS]),
-) -> Done {
-    let (padded, mut rest) = (widened.len() * 8, filters.all);
-    (padded > 0 && filters.spare.len() >= padded && offsets.iter().all(|offset| offset + filters.count <= out.len())).then_some(())?;
-    for channel in 0..filters.count {
-        let filter = if rest.len() >= padded {
-            rest.as_ptr()
-        } else {
-            filters.spare.get_mut(..rest.len())?.copy_from_slice(rest);
-            filters.spare.as_ptr()
-        };
-        let block = filters.blocks.get(channel / BLOCK)?;
-        // SAFETY: the filter has `padded` bytes behind it, and the offsets were checked above.
+unsafe extern "C" fn finish_in_full(channels: &Channels, channel: usize, sums: &[i32; PIXELS]) {
+    for (sum, out) in sums.iter().zip(channels.out) {
+        // SAFETY: `multiply`'s contract.
         unsafe {
-            let sums = multiply(widened, filter, block.get(channel).0);
-            let (to, scale) = (out.as_mut_ptr().add(channel), block.get(channel).1);
-            for (sum, offset) in sums.into_iter().zip(offsets) {
-                *to.add(offset) = finish::<GENERAL>(rescale, scale, sum);
-            }
+            *out.add(channel) =
+                (*channels.general).apply((*channels.blocks.add(channel / BLOCK)).get(channel).1, *sum)
+        };
+    }
+}
+
+/// Makes the channels from `first` up to `channels.end`, saturated to int8, and advances `filter`.
+/// r7 is the channel, r8 to r11 its sums, r12 walks the pixels up to r6, and lr the filter.
+///
+/// # Safety
+/// There is at least one channel and one `Widened`, and every pointer is valid for them all.
+#[unsafe(naked)]
+unsafe extern "C" fn multiply(channels: &mut Channels, first: usize) {
+    naked_asm!(
+        ".cpu cortex-m4",
+        "push {{r0-r2, r4-r11, lr}}",
+        "mov r7, r1",
+        "2: ldm r0, {{r6, r12, lr}}",
+        "ldrd r1, r2, [r0, #12]",
+        "add r1, lr",
+        "str r1, [r0, #8]",
+        // The channel's block is at 72 * (channel / 8), and r1 becomes its lane.
+        "lsrs r1, r7, #3",
+        "add r1, r1, r1, lsl #3",
+        "add r2, r2, r1, lsl #3",
+        "ubfx r1, r7, #1, #2",
+        "bfi r1, r7, #2, #1",
+        "add r3, r2, r1, lsl #2",
+        "add r2, r1",
+        "strd r2, r3, [sp, #4]",
+        "ldr r8, [r3]",
+        "mov r9, r8",
+        "mov r10, r8",
+        "mov r11, r8",
+        "sub r1, r6, r12",
+        "lsls r1, #25",
+        "bmi 4f",
+        "3:",
+        ".irp quarter, 0, 1, 2, 3",
+        ".if \\quarter == 2", "4:", ".endif",
+        "ldr r5, [lr], #4",
+        "ldm r12!, {{r0-r3}}",
+        "sxtb16 r4, r5",
+        "sxtb16 r5, r5, ror #8",
+        "smlad r8, r0, r4, r8",
+        "smlad r9, r2, r4, r9",
+        "smlad r8, r1, r5, r8",
+        "smlad r9, r3, r5, r9",
+        "ldm r12!, {{r0-r3}}",
+        "smlad r10, r0, r4, r10",
+        "smlad r11, r2, r4, r11",
+        "smlad r10, r1, r5, r10",
+        "smlad r11, r3, r5, r11",
+        ".endr",
+        "cmp r12, r6",
+        "bne 3b",
+        "ldm sp, {{r0, r2, r3}}",
+        "ldr r1, [r0, #44]",
+        "cmp r1, #0",
+        "bne 6f",
+        // r1 is the half that rounds, r2 the shift, r3 the multiplier and r4 the zero point.
+        "ldrsb r2, [r2, #64]",
+        "ldr r3, [r3, #32]",
+        "ldr r4, [r0, #36]",
+        "mvns r1, r2",
+        "negs r2, r2",
+        "movs r5, #1",
+        "lsl r1, r5, r1",
+        ".irp sum, r8, r9, r10, r11",
+        "add r5, r1, \\sum, asr #31",
+        "lsl \\sum, #1",
+        "smmlar r5, \\sum, r3, r5",
+        "asrs r5, r2",
+        "add r5, r4",
+        "ssat \\sum, #8, r5",
+        ".endr",
+        "ldrd r1, r2, [r0, #20]",
+        "ldrd r3, r4, [r0, #28]",
+        "strb r8, [r1, r7]",
+        "strb r9, [r2, r7]",
+        "strb r10, [r3, r7]",
+        "strb r11, [r4, r7]",
+        "5: adds r7, #1",
+        "ldr r1, [r0, #40]",
+        "cmp r7, r1",
+        "bne 2b",
+        "pop {{r0-r2, r4-r11, pc}}",
+        "6: push {{r8-r11}}",
+        "mov r1, r7",
+        "mov r2, sp",
+        "bl {finish_in_full}",
+        "add sp, #16",
+        "ldr r0, [sp]",
+        "b 5b",
+        finish_in_full = sym finish_in_full,
+    )
+}
+
+/// Widens `count` pixels, `pitch` apart in `source`. Spare lanes repeat the last.
+#[inline(never)]
+fn widen(source: &[i8], pitch: usize, count: usize, widened: &mut [Widened]) -> Done {
+    for lane in 0..PIXELS {
+        let eights = source.get(lane.min(count - 1) * pitch..)?.get(..widened.len() * 8)?.as_chunks().0;
+        for (to, from) in widened.iter_mut().zip(eights) {
+            [to[0][lane], to[1][lane]] = widen_eight(from);
         }
-        rest = rest.get(filters.depth..)?;
     }
     Some(())
 }
 
 pub fn run(conv: &Conv, rows: Span, layer: Layer) -> Done {
     let Layer { input, first_row, weights, blocks, out, mut scratch } = layer;
-    let (depth, step) = (conv.depth(), conv.output_channels());
-    let (padded, pixels) = (depth.next_multiple_of(8), rows.start * conv.window.x.output..rows.end * conv.window.x.output);
+    let (depth, step, gathered) = (conv.depth(), conv.output_channels(), ConvTiling::dsp_patches(conv));
+    let (padded, pixels) =
+        (depth.next_multiple_of(8), rows.start * conv.window.x.output..rows.end * conv.window.x.output);
     holds(out.len(), pixels.len(), step, step)?;
+    holds(weights.len(), step, depth, depth)?;
     let widened = carve::<Widened>(&mut scratch, padded / 8)?;
-    let (patches, spare) = (carve::<i8>(&mut scratch, PIXELS * padded)?, carve::<i8>(&mut scratch, padded)?);
-    let in_place = conv.window.is_pointwise() && padded == depth;
-    if padded > depth {
-        // What lies past a filter is multiplied by these zeros.
-        patches.fill(0);
-    }
-    for first in pixels.clone().step_by(PIXELS) {
-        let count = PIXELS.min(pixels.end - first);
-        // Spare lanes repeat the last pixel.
-        let lanes = [0, 1, 2, 3].map(|lane: usize| lane.min(count - 1));
-        for group in 0..conv.groups {
-            let (source, pitch) = if in_place {
-                (input.get(((first - first_row) * conv.groups + group) * conv.inputs..)?, conv.input_channels())
+    let (spare, patches) =
+        (carve::<i8>(&mut scratch, padded)?, carve::<i8>(&mut scratch, gathered * padded)?);
+    // Filters that would be read past the end of the weights are read from `spare` instead.
+    let readable = weights.len().checked_sub(padded).map_or(0, |last| last / depth + 1).min(step);
+
+    for group in 0..conv.groups {
+        let (channel, blocks) = (
+            group * conv.outputs,
+            blocks.get(group * conv.blocks_per_group()..)?.get(..conv.blocks_per_group())?,
+        );
+        let direct = readable.saturating_sub(channel).min(conv.outputs);
+        let mut first = pixels.start;
+        while first < pixels.end {
+            let tile = Tile {
+                pixels: first..if gathered == 0 { pixels.end } else { pixels.end.min(first + gathered) },
+                group,
+                input,
+                first_row,
+            };
+            let (mut source, pitch) = if gathered == 0 {
+                (
+                    input.get(((first - first_row) * conv.groups + group) * conv.inputs..)?,
+                    conv.input_channels(),
+                )
             } else {
-                conv.gather::<Dsp>((first..first + count, group), (input, first_row), (patches, padded))?;
+                conv.gather::<Dsp>(&tile, patches, padded)?;
+                if padded > depth {
+                    // What lies past a filter is multiplied by these zeros.
+                    patches.chunks_exact_mut(padded).try_for_each(|patch| {
+                        Dsp::copy([0; 8].get(..padded - depth)?, patch.get_mut(depth..)?)
+                    })?;
+                }
                 (&*patches, padded)
             };
-            for (lane, pixel) in lanes.into_iter().enumerate() {
-                let eights = source.get(pixel * pitch..)?.get(..padded)?.as_chunks().0;
-                for (to, from) in widened.iter_mut().zip(eights) {
-                    [to[0][lane], to[1][lane]] = widen_eight(from);
+            while first < tile.pixels.end {
+                let count = PIXELS.min(tile.pixels.end - first);
+                widen(source, pitch, count, widened)?;
+                let to = out.as_mut_ptr().wrapping_add((first - pixels.start) * step + channel);
+                let mut channels = Channels {
+                    widened_end: widened.as_ptr_range().end,
+                    widened: widened.as_ptr(),
+                    filter: weights.as_ptr().wrapping_add(channel * depth),
+                    depth,
+                    blocks: blocks.as_ptr(),
+                    out: [0, 1, 2, 3].map(|lane: usize| to.wrapping_add(lane.min(count - 1) * step)),
+                    zero_point: conv.rescale.zero_point.into(),
+                    end: direct,
+                    general: if conv.rescale.rounding == Rounding::General {
+                        &conv.rescale
+                    } else {
+                        core::ptr::null()
+                    },
+                };
+                if direct > 0 {
+                    // SAFETY: `holds` checked the output, and these filters are `readable`.
+                    unsafe { multiply(&mut channels, 0) };
                 }
-            }
-            let channel = group * conv.outputs;
-            let (all, blocks) = (weights.get(channel * depth..)?, blocks.get(group * conv.blocks_per_group()..)?);
-            let filters = Filters { all, depth, count: conv.outputs, blocks, spare };
-            let out = (out.get_mut((first - pixels.start) * step + channel..)?, lanes.map(|pixel| pixel * step));
-            match conv.rescale.rounding {
-                Rounding::General => multiply_all::<true>(widened, filters, &conv.rescale, out)?,
-                _ => multiply_all::<false>(widened, filters, &conv.rescale, out)?,
+                for last in direct..conv.outputs {
+                    Dsp::copy(weights.get((channel + last) * depth..)?.get(..depth)?, spare)?;
+                    (channels.filter, channels.end) = (spare.as_ptr(), last + 1);
+                    // SAFETY: as above; `spare` is a whole padded filter.
+                    unsafe { multiply(&mut channels, last) };
+                }
+                (source, first) = (source.get(PIXELS * pitch..).unwrap_or_default(), first + count);
             }
         }
     }

@@ -1,107 +1,208 @@
-//! Depthwise convolution: lists a pixel's taps once, then walks the list for each four channels.
+//! Depthwise convolution, two taps of four channels at a time. It prepares some channels' weights
+//! and scales as one stream, then takes that through every pixel with a list of the pixel's taps.
 
 use core::arch::asm;
 
-use super::arithmetic::finish;
+use super::Dsp;
+use super::arithmetic::{Shrink, saturate};
 use crate::int8::{Depthwise, Layer};
 use crate::operation::{carve, holds};
-use crate::{BLOCK, Block, Done, Rescale, Rounding, Span};
+use crate::tiling::DepthwiseTiling;
+use crate::{BLOCK, Done, Loops, Rescale, Rounding, Scale, Span};
 
-/// The addresses of a pixel and of its weights, each with all the channels behind it.
-type Tap = [usize; 2];
+/// One word for each of four channels. A group of channels has its biases, a pair of weights for each
+/// pair of taps, then three of these that hold its four [`Shrink`]s, or its [`Scale`]s.
+type Words = [i32; 4];
 
-/// Adds the products of four channels from `first` to `sums`, `UNROLL` taps at a time.
+/// Returns the group's sums, and the stream past its weights. `PAIRS` unrolls the loop if it is not zero.
 ///
 /// # Safety
-/// The taps have those channels, and their number is a nonzero multiple of `UNROLL`.
+/// Every tap has four bytes at `offset`. There are `PAIRS` pairs, or at least one, and the stream has them.
 #[inline(always)]
-unsafe fn accumulate<const UNROLL: usize>(taps: &[Tap], first: usize, sums: [i32; 4]) -> [i32; 4] {
-    let [mut a, mut b, mut c, mut d] = sums;
+unsafe fn accumulate<const PAIRS: usize>(
+    taps: &[[usize; 2]],
+    offset: usize,
+    mut stream: *const Words,
+) -> (Words, *const Words) {
+    let (a, b, c, d);
     // SAFETY: the caller's contract. `ldr` takes any alignment.
     unsafe {
         asm!(
-            "2:",
-            ".rept {unroll}",
-            "ldrd {values}, {weights}, [{tap}], #8",
-            "ldr {values}, [{values}, {first}]",
-            "ldr {weights}, [{weights}, {first}]",
-            "sxtb16 {even_values}, {values}",
-            "sxtb16 {even_weights}, {weights}",
-            "sxtb16 {values}, {values}, ror #8",
-            "sxtb16 {weights}, {weights}, ror #8",
-            "smlabb {a}, {even_values}, {even_weights}, {a}",
-            "smlabb {b}, {values}, {weights}, {b}",
-            "smlatt {c}, {even_values}, {even_weights}, {c}",
-            "smlatt {d}, {values}, {weights}, {d}",
-            ".endr",
-            "cmp {tap}, {end}",
-            "bne 2b",
-            unroll = const UNROLL, tap = inout(reg) taps.as_ptr() => _, end = in(reg) taps.as_ptr_range().end, first = in(reg) first,
-            values = out(reg) _, weights = out(reg) _, even_values = out(reg) _, even_weights = out(reg) _,
-            a = inout(reg) a, b = inout(reg) b, c = inout(reg) c, d = inout(reg) d,
-            options(readonly, nostack),
+            ".macro pair",
+            "ldrd r0, r1, [{tap}], #8",
+            "ldr r0, [r0, {offset}]",
+            "ldr r1, [r1, {offset}]",
+            "pkhbt r2, r0, r1, lsl #16",
+            "pkhtb r3, r1, r0, asr #16",
+            "ldrd r0, r1, [{stream}], #16",
+            "sxtb16 r4, r2",
+            "sxtb16 r2, r2, ror #8",
+            "smlad r8, r4, r0, r8",
+            "smlad r9, r2, r1, r9",
+            "ldrd r0, r1, [{stream}, #-8]",
+            "sxtb16 r4, r3",
+            "sxtb16 r3, r3, ror #8",
+            "smlad r10, r4, r0, r10",
+            "smlad r11, r3, r1, r11",
+            ".endm",
+            "ldm {stream}!, {{r8-r11}}",
+            ".if {pairs}",
+            ".rept {pairs}", "pair", ".endr",
+            ".else",
+            "push {{r0, r1}}", "2: pair", "ldr r0, [sp]", "cmp {tap}, r0", "bne 2b", "add sp, #8",
+            ".endif",
+            ".purgem pair",
+            pairs = const PAIRS, tap = inout(reg) taps.as_ptr() => _, offset = in(reg) offset, stream = inout(reg) stream,
+            inout("r0") taps.as_ptr_range().end => _, out("r1") _, out("r2") _, out("r3") _, out("r4") _,
+            out("r8") a, out("r9") b, out("r10") c, out("r11") d,
+            options(readonly),
         );
     }
-    [a, b, c, d]
+    ([a, b, c, d], stream)
 }
 
+/// Makes the channels of `out`. If they are no multiple of four, the last group overlaps the one before.
+///
 /// # Safety
-/// There is at least one tap, and each has `out.len()` channels.
+/// `out` has at least four channels, the stream has their groups, and the taps have them from `offset`.
 #[inline(never)]
-unsafe fn pixel<const GENERAL: bool, const UNROLL: usize>(taps: &[Tap], blocks: &[Block], rescale: &Rescale, out: &mut [i8]) -> Done {
-    let (fours, rest) = out.as_chunks_mut::<4>();
-    let done = fours.len() * 4;
-    for (index, out) in fours.iter_mut().enumerate() {
-        let (block, first) = (blocks.get(index / 2)?, index % 2 * 4);
+unsafe fn pixel<const PAIRS: usize, const GENERAL: bool>(
+    (taps, offset): (&[[usize; 2]], usize),
+    mut stream: *const Words,
+    rescale: &Rescale,
+    out: &mut [i8],
+) {
+    let (mut first, last) = (0, out.len() - 4);
+    loop {
         // SAFETY: the caller's contract.
-        let sums = unsafe { accumulate::<UNROLL>(taps, 4 * index, [0, 1, 2, 3].map(|lane| block.get(first + lane).0)) };
-        for (lane, (out, sum)) in out.iter_mut().zip(sums).enumerate() {
-            *out = finish::<GENERAL>(rescale, block.get(first + lane).1, sum);
+        unsafe {
+            let (sums, scales) = accumulate::<PAIRS>(taps, offset + first, stream);
+            for (lane, sum) in sums.into_iter().enumerate() {
+                let shrink = *scales.cast::<Shrink>().add(lane);
+                *out.get_unchecked_mut(first + lane) = match GENERAL {
+                    true => rescale
+                        .apply(Scale { multiplier: shrink.multiplier, shift: -shrink.shift as i8 }, sum),
+                    false => saturate(shrink.apply(sum) + i32::from(rescale.zero_point)),
+                };
+            }
+            stream = scales.add(3);
         }
+        if first == last {
+            return;
+        }
+        first = last.min(first + 4);
     }
-    for (channel, out) in (done..).zip(rest) {
-        // SAFETY: the caller's contract.
-        let read = |address: usize| i32::from(unsafe { *core::ptr::with_exposed_provenance::<i8>(address + channel) });
-        let sum = taps.iter().fold(0i32, |sum, &[values, weights]| sum.wrapping_add(read(values) * read(weights)));
-        *out = blocks.get(channel / BLOCK)?.finish(channel, sum, rescale);
+}
+
+#[inline(never)]
+fn prepare(depthwise: &Depthwise, layer: &Layer, channels: Span, stream: &mut [Words]) -> Done {
+    let pairs = depthwise.window.taps().div_ceil(2);
+    for (index, group) in stream.chunks_exact_mut(pairs + 4).take(channels.len().div_ceil(4)).enumerate() {
+        let first = (channels.start + 4 * index).min(channels.end - 4);
+        let (biases, rest) = group.split_first_mut()?;
+        let (weights, scales) = rest.split_last_chunk_mut::<3>()?;
+        for (lane, shrink) in bytemuck::cast_mut::<_, [Shrink; 4]>(scales).iter_mut().enumerate() {
+            let (bias, scale) = layer.blocks.get((first + lane) / BLOCK)?.get(first + lane);
+            (biases[lane], *shrink) = (bias, Shrink::new(scale));
+        }
+        // The weights end after the last tap, so an odd one out is paired with zeros.
+        let tap = |tap: usize| {
+            layer
+                .weights
+                .get(tap * depthwise.channels + first..)
+                .and_then(<[i8]>::first_chunk)
+                .unwrap_or(&[0; 4])
+        };
+        for (pair, words) in weights.iter_mut().enumerate() {
+            let (low, high) = (tap(2 * pair), tap(2 * pair + 1));
+            *words = core::array::from_fn(|lane| i32::from(low[lane]) & 0xffff | i32::from(high[lane]) << 16);
+        }
     }
     Some(())
 }
 
-pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
-    let Layer { input, first_row, weights, blocks, out, mut scratch } = layer;
-    let &Depthwise { ref window, channels, padding_value, ref rescale } = depthwise;
-    let (y, x, row_bytes) = (&window.y, &window.x, window.x.input * channels);
-    holds(weights.len(), window.taps(), channels, channels)?;
-    let (taps, padding) = (carve::<Tap>(&mut scratch, window.taps())?, carve::<i8>(&mut scratch, channels)?);
-    padding.fill(padding_value);
-    let padding = padding.as_ptr().expose_provenance();
-    for (index, tap) in taps.iter_mut().enumerate() {
-        tap[1] = weights.as_ptr().expose_provenance() + index * channels;
+/// Points the taps at a pixel's window, from `channel`. Returns whether it has no padding.
+#[inline(never)]
+fn list_taps(
+    depthwise: &Depthwise,
+    layer: &Layer,
+    [row, output_x, channel]: [usize; 3],
+    padding: usize,
+    taps: &mut [usize],
+) -> Option<bool> {
+    let (Depthwise { window, channels, .. }, mut interior) = (depthwise, true);
+    let ((image, output_y), x, row_bytes) = (window.locate(row), &window.x, window.x.input * channels);
+    let (mut taps, left) = (taps.iter_mut(), (output_x * x.stride).wrapping_sub(x.padding));
+    let mut address = padding;
+    for tap_y in 0..window.y.kernel {
+        // A row of padding has no columns.
+        let (start, width) = match window.y.source(output_y, tap_y) {
+            Some(source) => (
+                layer.input.get((image + source - layer.first_row) * row_bytes..)?.get(..row_bytes)?,
+                x.input,
+            ),
+            None => (layer.input, 0),
+        };
+        let (start, mut column) = (start.as_ptr().expose_provenance() + channel, left);
+        for tap in taps.by_ref().take(x.kernel) {
+            address = if column < width { start + column * channels } else { padding };
+            (*tap, interior, column) = (address, interior && column < width, column.wrapping_add(x.dilation));
+        }
     }
-    let mut pixels = out.chunks_exact_mut(channels);
-    for row in rows {
-        let (image, output_y) = window.locate(row);
-        for output_x in 0..x.output {
-            for (tap_y, taps) in taps.chunks_exact_mut(x.kernel).enumerate() {
-                // A row of padding has no columns.
-                let (start, width) = match y.source(output_y, tap_y) {
-                    Some(source) => (input.get((image + source - first_row) * row_bytes..)?.get(..row_bytes)?, x.input),
-                    None => (input, 0),
+    taps.for_each(|spare| *spare = address);
+    Some(interior)
+}
+
+pub fn run(depthwise: &Depthwise, rows: Span, mut layer: Layer) -> Done {
+    let &Depthwise { ref window, channels, padding_value, ref rescale } = depthwise;
+    if channels < 4 {
+        return depthwise.reference(rows, layer);
+    }
+    let (mut scratch, out) = (core::mem::take(&mut layer.scratch), core::mem::take(&mut layer.out));
+    let (pairs, most, interior) =
+        (window.taps().div_ceil(2), DepthwiseTiling::dsp_channels(depthwise), window.x.interior());
+    holds(layer.weights.len(), window.taps(), channels, channels)?;
+    layer.weights = layer.weights.get(..window.taps() * channels)?;
+    let (taps, stream) =
+        (carve::<[usize; 2]>(&mut scratch, pairs)?, carve::<Words>(&mut scratch, most / 4 * (pairs + 4))?);
+    let padding = carve::<i8>(&mut scratch, most)?;
+    Dsp::fill(padding_value, padding);
+    let pixel = match pairs {
+        _ if rescale.rounding == Rounding::General => pixel::<0, true>,
+        5 => pixel::<5, false>,
+        _ => pixel::<0, false>,
+    };
+
+    let mut end = 0;
+    while end < channels {
+        let first = end.min(channels - 4);
+        end = channels.min(first + most);
+        prepare(depthwise, &layer, first..end, stream)?;
+        let mut at = first;
+        for row in rows.clone() {
+            // Along the inside of a row, one list serves every pixel.
+            let (mut sliding, mut offset) = (false, 0);
+            for output_x in 0..window.x.output {
+                if sliding && output_x < interior.end {
+                    offset += window.x.stride * channels;
+                } else {
+                    let padding = padding.as_ptr().expose_provenance();
+                    (sliding, offset) = (
+                        list_taps(
+                            depthwise,
+                            &layer,
+                            [row, output_x, first],
+                            padding,
+                            taps.as_flattened_mut(),
+                        )?,
+                        0,
+                    );
+                }
+                // SAFETY: the taps are in rows of the image or in the padding, and the stream was just prepared.
+                unsafe {
+                    pixel((taps, offset), stream.as_ptr(), rescale, out.get_mut(at..at + (end - first))?)
                 };
-                let mut column = (output_x * x.stride).wrapping_sub(x.padding);
-                for tap in taps {
-                    tap[0] = if column < width { start.as_ptr().expose_provenance() + column * channels } else { padding };
-                    column = column.wrapping_add(x.dilation);
-                }
-            }
-            // SAFETY: every tap was just set, to a whole pixel of the image or of padding.
-            unsafe {
-                match (rescale.rounding, taps.len() % 3) {
-                    (Rounding::General, _) => pixel::<true, 1>(taps, blocks, rescale, pixels.next()?)?,
-                    (_, 0) => pixel::<false, 3>(taps, blocks, rescale, pixels.next()?)?,
-                    _ => pixel::<false, 1>(taps, blocks, rescale, pixels.next()?)?,
-                }
+                at += channels;
             }
         }
     }

@@ -23,7 +23,8 @@ impl Planes {
     /// The bytes up to the last element of a `[batch, channel, y, x]` shape.
     pub(super) fn span(&self, shape: [usize; 4], element_bytes: usize) -> Span {
         let axes = shape.into_iter().zip([self.batch, self.channel, self.y, self.x]);
-        let last = axes.fold(0, |last: usize, (size, stride)| last.saturating_add(product([size - 1, stride])));
+        let last =
+            axes.fold(0, |last: usize, (size, stride)| last.saturating_add(product([size - 1, stride])));
         0..product([last.saturating_add(1), element_bytes])
     }
 }
@@ -49,7 +50,12 @@ pub struct FloatConv {
     pub beta: f32,
 }
 
-pub(crate) fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
+pub(crate) fn gather_quads(
+    from: (&[f32], usize),
+    lanes: &Lanes,
+    to: (&mut [Quad], usize),
+    count: usize,
+) -> Done {
     for channel in 0..count {
         let values = from.0.get(channel * from.1..)?;
         for (to, lane) in to.0.get_mut(channel * to.1)?.iter_mut().zip(lanes) {
@@ -59,24 +65,48 @@ pub(crate) fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad
     Some(())
 }
 
-pub(crate) fn multiply_quads<const ROWS: usize>(
-    weights: &[f32],
-    (quads, step): (&[f32], usize),
-    depth: usize,
-) -> Option<[Quad; ROWS]> {
-    let mut filters = [&weights[..0]; ROWS];
-    for (row, filter) in filters.iter_mut().enumerate() {
-        *filter = weights.get(row * depth..)?.get(..depth)?;
-    }
-    let mut sums = [[0.0; 4]; ROWS];
-    for index in 0..depth {
-        let quad: &Quad = quads.get(index * step..)?.first_chunk()?;
-        for (sums, filter) in sums.iter_mut().zip(filters) {
-            let weight = filter.get(index)?;
-            sums.iter_mut().zip(quad).for_each(|(sum, value)| *sum += weight * value);
+/// Multiplies consecutive filters of `depth` weights by `depth` quads each.
+pub struct QuadProduct<'a> {
+    pub filters: &'a [f32],
+    pub depth: usize,
+    pub quads: &'a [f32],
+    /// Floats from one quad to the next.
+    pub step: usize,
+    /// Each filter has its own quads, after those of the one before. Otherwise they share.
+    pub depthwise: bool,
+}
+
+impl QuadProduct<'_> {
+    fn rows<const ROWS: usize>(&self, first: usize, sums: &mut [Quad; ROWS]) -> Done {
+        let mut filters = [&self.filters[..0]; ROWS];
+        for (row, filter) in filters.iter_mut().enumerate() {
+            *filter = self.filters.get((first + row) * self.depth..)?.get(..self.depth)?;
         }
+        let quads = self.quads.get(if self.depthwise { first * self.depth * self.step } else { 0 }..)?;
+        let mut totals = [[0.0; 4]; ROWS];
+        for index in 0..self.depth {
+            let quad: &Quad = quads.get(index * self.step..)?.first_chunk()?;
+            for (totals, filter) in totals.iter_mut().zip(filters) {
+                let weight = filter.get(index)?;
+                totals.iter_mut().zip(quad).for_each(|(total, value)| *total += weight * value);
+            }
+        }
+        *sums = totals;
+        Some(())
     }
-    Some(sums)
+
+    /// Four filters at a time where they share, which keeps sixteen sums in an FPU's registers.
+    pub(crate) fn reference(&self, sums: &mut [Quad]) -> Done {
+        let shared = if self.depthwise { 0 } else { sums.len() & !3 };
+        let (fours, ones) = sums.split_at_mut(shared);
+        fours
+            .as_chunks_mut::<4>()
+            .0
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, sums)| self.rows(4 * index, sums))?;
+        (shared..).zip(ones).try_for_each(|(row, sum)| self.rows(row, core::array::from_mut(sum)))
+    }
 }
 
 /// Up to four output pixels of one image.
@@ -99,6 +129,7 @@ impl FloatConv {
     }
 
     /// Fills `quads` with each group's windows, in the order of a filter.
+    #[inline(never)]
     fn gather<L: Loops>(&self, tile: &Tile, input: &[f32], quads: &mut [Quad]) -> Done {
         let (rows, columns, planes) = (&self.window.y, &self.window.x, &self.input);
         // With one channel in a group, groups are what follow each other.
@@ -116,8 +147,10 @@ impl FloatConv {
                     Some(y * planes.y + x * planes.x)
                 });
                 for group in 0..runs {
-                    let from = input.get(tile.batch * planes.batch + group * self.inputs * planes.channel..)?;
-                    let to = quads.get_mut(group * self.depth() + tap_y * self.filter.y + tap_x * self.filter.x..)?;
+                    let from =
+                        input.get(tile.batch * planes.batch + group * self.inputs * planes.channel..)?;
+                    let to = quads
+                        .get_mut(group * self.depth() + tap_y * self.filter.y + tap_x * self.filter.x..)?;
                     L::gather_quads((from, planes.channel), &lanes, (to, step), count)?;
                 }
             }
@@ -125,51 +158,44 @@ impl FloatConv {
         Some(())
     }
 
-    fn multiply<L: Loops>(&self, tile: &Tile, quads: (&[f32], usize), reads: [&[f32]; 2], out: &mut [f32]) -> Done {
-        let ([filters, bias], depth) = (reads, self.depth());
-        let filters = filters.get(tile.batch * self.filter.batch..)?;
-        let (targets, bias_offsets) = (tile.offsets(&self.output), self.bias.map(|planes| tile.offsets(&planes)));
-        let consecutive = tile.count == 4 && (1..4).all(|lane| targets[lane] == targets[0] + lane);
-        let mut store = |channel: usize, sums: &Quad| {
-            let mut results = sums.map(|sum| sum * self.alpha);
-            if let Some((planes, offsets)) = self.bias.as_ref().zip(bias_offsets.as_ref()) {
-                let bias = bias.get(channel * planes.channel..)?;
-                if planes.x == 0 && planes.y == 0 {
-                    let bias = self.beta * bias.get(offsets[0])?;
-                    results = results.map(|result| result + bias);
-                } else {
-                    for (result, &offset) in results.iter_mut().zip(offsets) {
-                        *result += self.beta * bias.get(offset)?;
-                    }
-                }
+    fn multiply<L: Loops>(&self, filters: &[f32], (quads, step): (&[f32], usize), sums: &mut [Quad]) -> Done {
+        let (depth, depthwise) = (self.depth(), self.outputs == 1);
+        let together = if depthwise { sums.len() } else { self.outputs };
+        for (group, sums) in sums.chunks_mut(together.max(1)).enumerate() {
+            let (filters, quads) =
+                (filters.get(group * together * depth..)?, quads.get(group * depth * step..)?);
+            L::multiply_quads(&QuadProduct { filters, depth, quads, step, depthwise }, sums)?;
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn store(&self, tile: &Tile, sums: &[Quad], bias: &[f32], out: &mut [f32]) -> Done {
+        let (targets, alpha, beta) = (tile.offsets(&self.output), self.alpha, self.beta);
+        let (bias, planes) = self.bias.map_or((&[0.0][..], Planes::default()), |planes| (bias, planes));
+        let sources = tile.offsets(&planes);
+        if is_consecutive(targets) && planes.x == 0 && planes.y == 0 {
+            let (mut target, mut source) = (targets[0], sources[0]);
+            for sums in sums {
+                let bias = beta * bias.get(source)?;
+                *out.get_mut(target..)?.first_chunk_mut()? = sums.map(|sum| sum * alpha + bias);
+                (target, source) = (target + self.output.channel, source + planes.channel);
             }
-            let out = out.get_mut(channel * self.output.channel..)?;
-            if consecutive {
-                *out.get_mut(targets[0]..)?.first_chunk_mut()? = results;
-            } else {
-                for (&target, result) in targets.iter().zip(results) {
-                    *out.get_mut(target)? = result;
-                }
-            }
-            Some(())
-        };
-        for group in 0..self.groups {
-            let quads = (quads.0.get(group * depth * quads.1..)?, quads.1);
-            let (mut channel, end) = (group * self.outputs, (group + 1) * self.outputs);
-            while channel < end {
-                let filters = filters.get(channel * depth..)?;
-                let sums: &[Quad] = match end - channel {
-                    4.. => &L::multiply_quads::<4>(filters, quads, depth)?,
-                    _ => &L::multiply_quads::<1>(filters, quads, depth)?,
-                };
-                for sums in sums {
-                    store(channel, sums)?;
-                    channel += 1;
-                }
+            return Some(());
+        }
+        for lane in 0..tile.count.min(4) {
+            let (mut target, mut source) = (targets[lane], sources[lane]);
+            for sums in sums {
+                *out.get_mut(target)? = sums[lane] * alpha + beta * bias.get(source)?;
+                (target, source) = (target + self.output.channel, source + planes.channel);
             }
         }
         Some(())
     }
+}
+
+fn is_consecutive(offsets: [usize; 4]) -> bool {
+    (1..4).all(|lane| offsets[lane] == offsets[0] + lane)
 }
 
 impl Operation for FloatConv {
@@ -177,13 +203,14 @@ impl Operation for FloatConv {
         let Window { batches, y, x } = self.window;
         let output = [batches, self.groups * self.outputs, y.output, x.output];
         let input = self.input.span([batches, self.groups * self.inputs, y.input, x.input], 4);
-        let filters = product([output[1], self.depth()]).saturating_add(product([batches - 1, self.filter.batch]));
+        let filters =
+            product([output[1], self.depth()]).saturating_add(product([batches - 1, self.filter.batch]));
         let bias = self.bias.map_or(0..0, |planes| planes.span(output, 4));
         Footprint::new([input, 0..product([filters, 4]), bias], self.output.span(output, 4))
     }
 
     fn scratch_bytes(&self, _: Isa) -> usize {
-        product([self.groups, self.depth(), size_of::<Quad>()])
+        product([self.groups, self.depth().saturating_add(self.outputs), size_of::<Quad>()])
     }
 
     fn macs(&self) -> u64 {
@@ -191,24 +218,29 @@ impl Operation for FloatConv {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let (input, reads) = (io.read::<f32>(0)?, [io.read(1)?, io.read(2)?]);
+        let (input, filters, bias) = (io.read::<f32>(0)?, io.read::<f32>(1)?, io.read(2)?);
         let out = cast_mut(io.write)?;
-        let quads = cast_mut::<Quad>(io.scratch.get_mut(..self.scratch_bytes(L::ISA))?)?;
+        let scratch = cast_mut::<Quad>(io.scratch.get_mut(..self.scratch_bytes(L::ISA))?)?;
+        let (quads, sums) = scratch.split_at_mut_checked(self.groups * self.depth())?;
         let width = self.window.x.output;
         let pixels = self.window.y.output * width;
         for batch in 0..self.window.batches {
             for first in (0..pixels).step_by(4) {
                 let lanes = [0, 1, 2, 3].map(|lane| (first + lane).min(pixels - 1));
-                let tile = Tile { batch, count: 4.min(pixels - first), pixels: lanes.map(|at| (at / width, at % width)) };
+                let tile = Tile {
+                    batch,
+                    count: 4.min(pixels - first),
+                    pixels: lanes.map(|at| (at / width, at % width)),
+                };
                 let sources = tile.offsets(&self.input);
-                let in_place = self.window.is_pointwise() && (1..4).all(|lane| sources[lane] == sources[0] + lane);
-                let quads = if in_place {
+                let quads = if self.window.is_pointwise() && is_consecutive(sources) {
                     (input.get(sources[0]..)?, self.input.channel)
                 } else {
                     self.gather::<L>(&tile, input, quads)?;
                     (quads.as_flattened(), 4)
                 };
-                self.multiply::<L>(&tile, quads, reads, out)?;
+                self.multiply::<L>(filters.get(batch * self.filter.batch..)?, quads, sums)?;
+                self.store(&tile, sums, bias, out)?;
             }
         }
         Some(())

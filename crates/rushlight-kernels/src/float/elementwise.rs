@@ -12,7 +12,8 @@ pub(super) fn exp_of_negative(x: f32) -> f32 {
     let shifted = x * core::f32::consts::LOG2_E + ROUNDER;
     let power = shifted - ROUNDER;
     let rest = x - power * LN_2[0] - power * LN_2[1];
-    let series = [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0].iter().fold(1.0 / 5040.0, |sum, n| sum * rest + 1.0 / n);
+    let series =
+        [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0].iter().fold(1.0 / 5040.0, |sum, n| sum * rest + 1.0 / n);
     let result = series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
     if x < -87.0 { 0.0 } else { result }
 }
@@ -20,7 +21,10 @@ pub(super) fn exp_of_negative(x: f32) -> f32 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Function {
     /// NaN stays NaN.
-    Limit { min: f32, max: f32 },
+    Limit {
+        min: f32,
+        max: f32,
+    },
     Sigmoid,
     Tanh,
 }
@@ -65,7 +69,9 @@ impl Operation for Unary {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Arithmetic {
     /// `a + alpha * b`.
-    Sum { alpha: f32 },
+    Sum {
+        alpha: f32,
+    },
     Product,
     Quotient,
 }
@@ -154,14 +160,19 @@ impl Operation for BatchNorm {
         let (means, rest) = io.read::<f32>(1)?.split_at_checked(self.channels)?;
         let (scales, biases) = rest.split_at_checked(self.channels)?;
         let input = io.read::<f32>(0)?.chunks_exact(self.row_len());
-        for ((input, out), row) in input.zip(cast_mut::<f32>(io.write)?.chunks_exact_mut(self.row_len())).zip(rows) {
+        for ((input, out), row) in
+            input.zip(cast_mut::<f32>(io.write)?.chunks_exact_mut(self.row_len())).zip(rows)
+        {
             if self.inner == 1 {
-                for ((((out, value), mean), scale), bias) in out.iter_mut().zip(input).zip(means).zip(scales).zip(biases) {
+                for ((((out, value), mean), scale), bias) in
+                    out.iter_mut().zip(input).zip(means).zip(scales).zip(biases)
+                {
                     *out = (value - mean) * scale + bias;
                 }
             } else {
                 let channel = row % self.channels;
-                let (mean, scale, bias) = (*means.get(channel)?, *scales.get(channel)?, *biases.get(channel)?);
+                let (mean, scale, bias) =
+                    (*means.get(channel)?, *scales.get(channel)?, *biases.get(channel)?);
                 map(input, out, |value| (value - mean) * scale + bias);
             }
         }

@@ -5,8 +5,8 @@ mod elementwise;
 mod pool;
 mod reduce;
 
-pub use conv::{FloatConv, Lanes, Planes, Quad};
-pub(crate) use conv::{gather_quads, multiply_quads};
+pub(crate) use conv::gather_quads;
+pub use conv::{FloatConv, Lanes, Planes, Quad, QuadProduct};
 pub use elementwise::{Arithmetic, BatchNorm, Binary, Function, Unary};
 pub use pool::{FloatPool, Pooling};
 pub use reduce::{FloatSoftmax, Mean};

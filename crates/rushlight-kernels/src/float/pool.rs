@@ -8,7 +8,10 @@ use crate::{Axis, Done, Footprint, Io, Loops, Operation, Span, Window};
 pub enum Pooling {
     /// Divides by `divisor` if it is given, and otherwise by the number of taps in the image, or
     /// in the image and its padding.
-    Average { counts_padding: bool, divisor: Option<i32> },
+    Average {
+        counts_padding: bool,
+        divisor: Option<i32>,
+    },
     Largest,
     /// Writes where in its plane the largest value is, as int64.
     LargestIndex,
@@ -24,7 +27,14 @@ pub struct FloatPool {
 }
 
 impl FloatPool {
-    fn average(&self, plane: &[f32], y: usize, x: usize, counts_padding: bool, divisor: Option<i32>) -> Option<f32> {
+    fn average(
+        &self,
+        plane: &[f32],
+        y: usize,
+        x: usize,
+        counts_padding: bool,
+        divisor: Option<i32>,
+    ) -> Option<f32> {
         let (rows, columns) = (self.window.y.sources(y), self.window.x.sources(x));
         let mut sum = 0.0;
         for row in rows.clone() {
@@ -32,7 +42,8 @@ impl FloatPool {
                 sum += plane.get(row * self.input.y + column * self.input.x)?;
             }
         }
-        let padded = |axis: &Axis, at: usize| axis.kernel.min(axis.input + 2 * axis.padding - at * axis.stride);
+        let padded =
+            |axis: &Axis, at: usize| axis.kernel.min(axis.input + 2 * axis.padding - at * axis.stride);
         let taps = match counts_padding {
             true => padded(&self.window.y, y) * padded(&self.window.x, x),
             false => rows.len() * columns.len(),
@@ -66,9 +77,13 @@ impl Operation for FloatPool {
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
         let (input, out) = (io.read::<f32>(0)?, cast_mut::<u32>(io.write)?);
-        for (batch, channel) in (0..self.window.batches).flat_map(|batch| (0..self.channels).map(move |c| (batch, c))) {
+        for (batch, channel) in
+            (0..self.window.batches).flat_map(|batch| (0..self.channels).map(move |c| (batch, c)))
+        {
             let plane = input.get(batch * self.input.batch + channel * self.input.channel..)?;
-            for (y, x) in (0..self.window.y.output).flat_map(|y| (0..self.window.x.output).map(move |x| (y, x))) {
+            for (y, x) in
+                (0..self.window.y.output).flat_map(|y| (0..self.window.x.output).map(move |x| (y, x)))
+            {
                 let planes = &self.output;
                 let at = batch * planes.batch + channel * planes.channel + y * planes.y + x * planes.x;
                 match self.pooling {

@@ -8,7 +8,8 @@ use crate::{Done, Footprint, Io, Loops, Operation, Span, Strided};
 #[inline(always)]
 fn fold(values: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
     let (quads, rest) = values.as_chunks::<4>();
-    let lanes = quads.iter().fold([start; 4], |lanes, quad| core::array::from_fn(|at| combine(lanes[at], quad[at])));
+    let lanes =
+        quads.iter().fold([start; 4], |lanes, quad| core::array::from_fn(|at| combine(lanes[at], quad[at])));
     lanes.iter().chain(rest).fold(start, |total, &value| combine(total, value))
 }
 

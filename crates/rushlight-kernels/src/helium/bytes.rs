@@ -9,7 +9,7 @@ use crate::tiling::VECTOR;
 pub fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
     holds(from.0.len(), count, from.1, bytes)?;
     holds(to.0.len(), count, to.1, bytes)?;
-    if bytes <= VECTOR && count > 4 {
+    if bytes <= VECTOR {
         // SAFETY: `holds` checked every piece, and the predicate keeps each access within one.
         unsafe {
             vector_asm!(["q0"]
@@ -51,23 +51,35 @@ pub fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, b
 }
 
 #[inline(always)]
-pub fn fill_pieces(value: i8, to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
-    holds(to.0.len(), count, to.1, bytes)?;
-    // SAFETY: `holds` checked every piece, and tail predication keeps each access within one.
+pub fn copy(from: &[i8], to: &mut [i8]) -> Done {
+    // SAFETY: both slices have that many bytes, and tail predication keeps within them.
     unsafe {
         vector_asm!(["q0"]
-            "vdup.8 q0, {value}",
-            "2: dlstp.8 lr, {bytes}",
-            "3: vstrb.8 q0, [{to}], #16",
-            "letp lr, 3b",
-            "add {to}, {gap}",
-            "subs {count}, #1",
-            "bne 2b",
-            to = inout(reg) to.0.as_mut_ptr() => _, gap = in(reg) to.1.wrapping_sub(bytes.next_multiple_of(VECTOR)),
-            count = inout(reg) count => _, bytes = in(reg) bytes, value = in(reg) i32::from(value),
+            "wlstp.8 lr, {bytes}, 3f",
+            "2: vldrb.u8 q0, [{from}], #16",
+            "vstrb.8 q0, [{to}], #16",
+            "letp lr, 2b",
+            "3:",
+            from = inout(reg) from.as_ptr() => _, to = inout(reg) to.get_mut(..from.len())?.as_mut_ptr() => _,
+            bytes = in(reg) from.len(),
         );
     }
     Some(())
+}
+
+#[inline(always)]
+pub fn fill(value: i8, to: &mut [i8]) {
+    // SAFETY: tail predication keeps within the slice.
+    unsafe {
+        vector_asm!(["q0"]
+            "vdup.8 q0, {value}",
+            "wlstp.8 lr, {bytes}, 3f",
+            "2: vstrb.8 q0, [{to}], #16",
+            "letp lr, 2b",
+            "3:",
+            to = inout(reg) to.as_mut_ptr() => _, bytes = in(reg) to.len(), value = in(reg) i32::from(value),
+        );
+    }
 }
 
 pub fn lookup(table: &[i8; 256], input: &[i8], out: &mut [i8]) {

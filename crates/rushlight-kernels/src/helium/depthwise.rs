@@ -194,7 +194,13 @@ impl Strip<'_> {
     /// # Safety
     /// `input` has `present` pixels of `lanes` channels in each row, and `out` has `count` in `rows`.
     #[inline(never)]
-    unsafe fn make(&mut self, input: &Rows, (mut top, rows): (usize, usize), (blocks, lanes): (&[Block], usize), mut out: *mut i8) {
+    unsafe fn make(
+        &mut self,
+        input: &Rows,
+        (mut top, rows): (usize, usize),
+        (blocks, lanes): (&[Block], usize),
+        mut out: *mut i8,
+    ) {
         let Depthwise { window, channels, rescale, .. } = self.depthwise;
         let (count, sums, row_bytes) = (self.count, self.sums.as_mut_ptr(), window.x.output * channels);
         let (image, together) = (self.image.as_mut_ptr(), self.tiling.rows());
@@ -205,7 +211,12 @@ impl Strip<'_> {
             unsafe {
                 for layer in 0..self.tiling.layers {
                     let rows = (top.wrapping_add(4 * layer * window.y.dilation), window.y.dilation);
-                    input.interleave(rows, lanes, image.add(layer * self.tiling.sources + self.skipped), self.present);
+                    input.interleave(
+                        rows,
+                        lanes,
+                        image.add(layer * self.tiling.sources + self.skipped),
+                        self.present,
+                    );
                 }
                 for (index, block) in blocks.iter().enumerate() {
                     let first = index * BLOCK;
@@ -219,24 +230,33 @@ impl Strip<'_> {
                     } else {
                         let step = window.x.stride * COLUMN_BYTES;
                         multiply_row::<false>(gather(0), step, sums, count);
-                        (1..self.offsets.len()).for_each(|pass| multiply_row::<true>(gather(pass), step, sums, count));
+                        (1..self.offsets.len())
+                            .for_each(|pass| multiply_row::<true>(gather(pass), step, sums, count));
                     }
                     // Whole rows follow each other in the output too.
-                    let (runs, pixels) = if count == window.x.output { (1, made * count) } else { (made, count) };
+                    let (runs, pixels) =
+                        if count == window.x.output { (1, made * count) } else { (made, count) };
                     for run in 0..runs {
                         let to = (out.add(run * row_bytes + first), *channels);
-                        requantize((sums.add(run * count), pixels), (block, BLOCK.min(lanes - first)), rescale, to);
+                        requantize(
+                            (sums.add(run * count), pixels),
+                            (block, BLOCK.min(lanes - first)),
+                            rescale,
+                            to,
+                        );
                     }
                 }
             }
-            (top, out, left) = (top.wrapping_add(made * window.y.stride), out.wrapping_add(made * row_bytes), left - made);
+            (top, out, left) =
+                (top.wrapping_add(made * window.y.stride), out.wrapping_add(made * row_bytes), left - made);
         }
     }
 }
 
 pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
     let Layer { input, first_row, weights, blocks, out, mut scratch } = layer;
-    let (&Depthwise { ref window, channels, padding_value, .. }, tiling) = (depthwise, DepthwiseTiling::new(depthwise));
+    let (&Depthwise { ref window, channels, padding_value, .. }, tiling) =
+        (depthwise, DepthwiseTiling::new(depthwise));
     let (y, x, padding) = (&window.y, &window.x, [padding_value; VECTOR]);
     holds(weights.len(), window.taps(), channels, channels)?;
     holds(out.len(), rows.len() * x.output, channels, channels)?;
@@ -246,7 +266,11 @@ pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
     let (mut layer, mut tap) = (0, 0);
     for offset in offsets.iter_mut() {
         // Spare columns have no weights, so any place will do for them.
-        *offset = if layer < tiling.layers { ((layer * tiling.sources + tap * x.dilation) * COLUMN_BYTES) as u32 } else { 0 };
+        *offset = if layer < tiling.layers {
+            ((layer * tiling.sources + tap * x.dilation) * COLUMN_BYTES) as u32
+        } else {
+            0
+        };
         (layer, tap) = if tap + 1 == x.kernel { (layer + 1, 0) } else { (layer, tap + 1) };
     }
     let mut strip = Strip {
@@ -260,18 +284,16 @@ pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
         skipped: 0,
         present: 0,
     };
-    let fill = |columns: &mut [Column], value| {
-        let bytes = columns.len() * COLUMN_BYTES;
-        if bytes == 0 { Some(()) } else { Helium::fill_pieces(value, (bytemuck::cast_slice_mut(columns), 0), 1, bytes) }
-    };
-    fill(strip.weights.get_mut(used..)?, 0)?;
+    let fill = |columns: &mut [Column], value| Helium::fill(value, bytemuck::cast_slice_mut(columns));
+    fill(strip.weights.get_mut(used..)?, 0);
 
     let (mut row, row_step) = (rows.start, x.input * channels);
     while row < rows.end {
         let (image, first_y) = window.locate(row);
         let height = (y.output - first_y).min(rows.end - row);
         let sources = y.sources(first_y).start..y.sources(first_y + height - 1).end;
-        let input = input.get((image + sources.start - first_row) * row_step..)?.get(..sources.len() * row_step)?;
+        let input =
+            input.get((image + sources.start - first_row) * row_step..)?.get(..sources.len() * row_step)?;
         let top = (first_y * y.stride).wrapping_sub(y.padding + sources.start);
         let mut first_x = 0;
         while first_x < x.output {
@@ -282,13 +304,20 @@ pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
             strip.present = (reach - strip.skipped).min(x.input.saturating_sub(column));
             for layer in 0..tiling.layers {
                 let columns = strip.image.get_mut(layer * tiling.sources..)?.get_mut(..reach)?;
-                fill(columns.get_mut(..strip.skipped)?, padding_value)?;
-                fill(columns.get_mut(strip.skipped + strip.present..)?, padding_value)?;
+                fill(columns.get_mut(..strip.skipped)?, padding_value);
+                fill(columns.get_mut(strip.skipped + strip.present..)?, padding_value);
             }
-            for (index, blocks) in blocks.get(..channels.div_ceil(BLOCK))?.chunks(VECTOR / BLOCK).enumerate() {
+            for (index, blocks) in blocks.get(..channels.div_ceil(BLOCK))?.chunks(VECTOR / BLOCK).enumerate()
+            {
                 let (channel, lanes) = (index * VECTOR, VECTOR.min(channels - index * VECTOR));
                 let first = weights.as_ptr().wrapping_add(channel);
-                let filter = Rows { first, count: y.kernel, row_step: x.kernel * channels, channels, padding: &[0; VECTOR] };
+                let filter = Rows {
+                    first,
+                    count: y.kernel,
+                    row_step: x.kernel * channels,
+                    channels,
+                    padding: &[0; VECTOR],
+                };
                 let first = input.as_ptr().wrapping_add(column * channels + channel);
                 let input = Rows { first, count: sources.len(), row_step, channels, padding: &padding };
                 let pixel = (row - rows.start) * x.output + first_x;
@@ -296,9 +325,19 @@ pub fn run(depthwise: &Depthwise, rows: Span, layer: Layer) -> Done {
                 // `present` columns from `column` lie in the image.
                 unsafe {
                     for layer in 0..tiling.layers {
-                        filter.interleave((4 * layer, 1), lanes, strip.weights.as_mut_ptr().add(layer * x.kernel), x.kernel);
+                        filter.interleave(
+                            (4 * layer, 1),
+                            lanes,
+                            strip.weights.as_mut_ptr().add(layer * x.kernel),
+                            x.kernel,
+                        );
                     }
-                    strip.make(&input, (top, height), (blocks, lanes), out.as_mut_ptr().add(pixel * channels + channel));
+                    strip.make(
+                        &input,
+                        (top, height),
+                        (blocks, lanes),
+                        out.as_mut_ptr().add(pixel * channels + channel),
+                    );
                 }
             }
             first_x += strip.count;

@@ -1,59 +1,46 @@
 //! Elementwise operators, and the boundary between floats and int8.
 
-use super::vector_asm;
+use super::{restore_predicate, save_predicate, vector_asm};
+use crate::Clamp;
 use crate::int8::{Add, Dequantize, Mul, Quantize};
 use crate::tiling::VECTOR;
-use crate::{Clamp, Rescale};
-
-/// Fills `out`, four at a time, from the sums that the given instructions leave in q0. They may use
-/// q1, and the scale must shift right.
-macro_rules! finish {
-    (($scale:expr, $rescale:expr, $out:expr), [$($line:literal),*] $($operands:tt)*) => {{
-        let (scale, rescale, out): (crate::Scale, crate::Rescale, &mut [i8]) = ($scale, $rescale, $out);
-        super::vector_asm!(["q0" "q1" "q2" "q3"]
-            "vdup.32 q2, {one}",
-            "vdup.32 q3, {max}",
-            "movs {one}, #1",
-            "wlstp.32 lr, {count}, 3f",
-            "2:",
-            $($line,)*
-            "vqrdmulh.s32 q0, q0, {multiplier}",
-            // Takes one off negative values, so that their halves round away from zero.
-            "vqdmlah.s32 q0, q0, {one}",
-            "vrshl.s32 q0, {shift}",
-            "vqadd.s32 q0, q0, {zero_point}",
-            "vmax.s32 q0, q0, q2",
-            "vmin.s32 q0, q0, q3",
-            "vstrb.32 q0, [r3], #4",
-            "letp lr, 2b",
-            "3:",
-            one = inout(reg) i32::from(rescale.clamp.min) => _, max = in(reg) i32::from(rescale.clamp.max),
-            count = in(reg) out.len(), multiplier = in(reg) scale.multiplier, shift = in(reg) i32::from(scale.shift),
-            zero_point = in(reg) i32::from(rescale.zero_point),
-            $($operands)*
-            inout("r3") out.as_mut_ptr() => _,
-        )
-    }};
-}
-pub(super) use finish;
 
 pub fn mul(mul: &Mul, a: &[i8], b: &[i8], out: &mut [i8]) {
-    if mul.scale.shift >= 0 || a.len().min(b.len()) < out.len() {
+    if mul.scale.shift >= 0 {
         return mul.reference(a, b, out);
     }
-    // SAFETY: neither operand is shorter than the output.
+    // SAFETY: the count is within all three slices.
     unsafe {
-        finish!(
-            (mul.scale, Rescale::new(mul.zero_point, Clamp::NONE), out),
-            [
-                "vldrb.s32 q0, [r0], #4",
-                "vsub.i32 q0, q0, {zero_a}",
-                "vldrb.s32 q1, [r1], #4",
-                "vsub.i32 q1, q1, {zero_b}",
-                "vmul.i32 q0, q0, q1"
-            ]
+        vector_asm!(["q0" "q1" "q2"]
+            save_predicate!(),
+            "2: vctp.16 {count}",
+            "vpstt",
+            "vldrbt.s16 q2, [r0], #8",
+            "vldrbt.s16 q1, [r1], #8",
+            "vsub.i16 q2, q2, {zero_a}",
+            "vsub.i16 q1, q1, {zero_b}",
+            "vmullb.s16 q0, q2, q1",
+            "vmullt.s16 q1, q2, q1",
+            "vqrdmulh.s32 q0, q0, {multiplier}",
+            "vqrdmulh.s32 q1, q1, {multiplier}",
+            "vqdmlah.s32 q0, q0, {one}",
+            "vrshl.s32 q0, {shift}",
+            "vqdmlah.s32 q1, q1, {one}",
+            "vqmovnb.s32 q0, q0",
+            "vrshl.s32 q1, {shift}",
+            "vqmovnt.s32 q0, q1",
+            "vqadd.s16 q0, q0, {zero_point}",
+            "vqmovnb.s16 q0, q0",
+            "vpst",
+            "vstrbt.16 q0, [r2], #8",
+            "subs {count}, #8",
+            "bhi 2b",
+            restore_predicate!(),
+            count = inout(reg) out.len().min(a.len()).min(b.len()) => _, one = in(reg) 1,
             zero_a = in(reg) i32::from(mul.input_zero_points[0]), zero_b = in(reg) i32::from(mul.input_zero_points[1]),
-            inout("r0") a.as_ptr() => _, inout("r1") b.as_ptr() => _,
+            multiplier = in(reg) mul.scale.multiplier, shift = in(reg) i32::from(mul.scale.shift),
+            zero_point = in(reg) i32::from(mul.zero_point),
+            inout("r0") a.as_ptr() => _, inout("r1") b.as_ptr() => _, inout("r2") out.as_mut_ptr() => _,
         );
     }
 }
@@ -62,10 +49,13 @@ pub fn mul(mul: &Mul, a: &[i8], b: &[i8], out: &mut [i8]) {
 pub fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
     let count = out.len().min(a.len()).min(b.len());
     let mut done = 0;
-    if let Some(index) = add.halved() {
-        let ((halved, scaled), [first, second]) = (if index == 0 { (a, b) } else { (b, a) }, add.addends);
-        let (first, second) = if index == 0 { (first, second) } else { (second, first) };
-        let vectors = [second.scale.multiplier, add.scale.multiplier, second.scale.shift.into(), add.scale.shift.into()];
+    if let Some([(halved, first), (scaled, second)]) = add.halved_first([a, b]) {
+        let vectors = [
+            second.scale.multiplier,
+            add.scale.multiplier,
+            second.scale.shift.into(),
+            add.scale.shift.into(),
+        ];
         done = count & !7;
         // SAFETY: `done` is within all three slices.
         unsafe {
@@ -106,7 +96,7 @@ pub fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
                 "3:",
                 word = inout(reg) vectors.as_ptr() => _, eights = in(reg) count / 8,
                 halved_zero = in(reg) i32::from(first.zero_point), scaled_zero = in(reg) i32::from(second.zero_point),
-                rounds = in(reg) i32::from(second.scale.shift < 0), half = in(reg) 1 << (Add::HEADROOM - 1),
+                rounds = in(reg) i32::from(second.scale.shift < 0), half = in(reg) first.scale.multiplier >> (31 - Add::HEADROOM),
                 zero_point = in(reg) i32::from(add.zero_point),
                 inout("r0") halved.as_ptr() => _, inout("r1") scaled.as_ptr() => _, inout("r2") out.as_mut_ptr() => _,
             );

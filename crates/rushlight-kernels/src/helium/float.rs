@@ -2,7 +2,7 @@
 
 use super::{restore_predicate, save_predicate, vector_asm};
 use crate::Done;
-use crate::float::{Lanes, Quad};
+use crate::float::{Lanes, Quad, QuadProduct};
 use crate::operation::holds;
 
 #[inline(always)]
@@ -37,48 +37,81 @@ pub fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usiz
     Some(())
 }
 
-/// Two steps of depth at a time, so that one instruction loads two weights.
+/// Fills `sums`, `ROWS` filters at a time and two steps of depth at a time, so that one instruction
+/// loads two weights. After each group, the quads go back by `rewind` bytes.
+///
+/// # Safety
+/// `sums` is a nonzero multiple of `ROWS`, and there are filters and quads for all of them.
 #[inline(always)]
-pub fn multiply_quads<const ROWS: usize>(weights: &[f32], quads: (&[f32], usize), depth: usize) -> Option<[Quad; ROWS]> {
-    const { assert!(ROWS == 1 || ROWS == 4) };
-    holds(weights.len(), ROWS, depth, depth)?;
-    holds(quads.0.len(), depth, quads.1, 4)?;
-    let mut sums = core::mem::MaybeUninit::<[Quad; ROWS]>::uninit();
-    // SAFETY: `holds` checked both operands, and the block stores all `ROWS` sums.
+unsafe fn multiply_rows<const ROWS: usize>(
+    product: &QuadProduct,
+    filters: *const f32,
+    rewind: usize,
+    sums: &mut [Quad],
+) {
+    // SAFETY: the caller's contract.
     unsafe {
         vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5"]
             ".macro each_row action",
-            "\\action 0, r0",
-            ".if {rows} == 4", "\\action 1, r1", "\\action 2, r2", "\\action 3, r3", ".endif",
+            "\\action 0, r0, r0",
+            ".if {rows} == 4", "\\action 1, r1, r0", "\\action 2, r2, r1", "\\action 3, r3, r2", ".endif",
             ".endm",
-            ".macro start row, filter",
+            ".macro start row, filter, before",
             "vmov.i32 q\\row, #0",
-            ".if \\row", "movs r4, #(4 * \\row)", "mla \\filter, r4, {depth}, r0", ".endif",
+            ".if \\row", "add \\filter, \\before, {depth}, lsl #2", ".endif",
             ".endm",
-            ".macro two_steps row, filter",
+            ".macro two_steps row, filter, before",
             "ldrd r4, r5, [\\filter], #8", "vfma.f32 q\\row, q4, r4", "vfma.f32 q\\row, q5, r5",
             ".endm",
-            ".macro one_step row, filter", "ldr r4, [\\filter]", "vfma.f32 q\\row, q4, r4", ".endm",
-            ".macro store row, filter", "vstrw.32 q\\row, [{sums}, #(16 * \\row)]", ".endm",
-            "each_row start",
+            ".macro one_step row, filter, before", "ldr r4, [\\filter], #4", "vfma.f32 q\\row, q4, r4", ".endm",
+            ".macro store row, filter, before", "vstrw.32 q\\row, [{sums}], #16", ".endm",
+            // No register is left for these two.
+            "push {{r4, r5}}",
+            "2: each_row start",
             "lsr r4, {depth}, #1",
-            "wls lr, r4, 3f",
-            "2: vldrw.u32 q4, [{quads}]",
+            "wls lr, r4, 4f",
+            "3: vldrw.u32 q4, [{quads}]",
             "add {quads}, {step}",
             "vldrw.u32 q5, [{quads}]",
             "add {quads}, {step}",
             "each_row two_steps",
-            "le lr, 2b",
-            "3: tst {depth}, #1",
-            "beq 4f",
+            "le lr, 3b",
+            "4: tst {depth}, #1",
+            "beq 5f",
             "vldrw.u32 q4, [{quads}]",
+            "add {quads}, {step}",
             "each_row one_step",
-            "4: each_row store",
+            "5: each_row store",
+            ".if {rows} == 4", "mov r0, r3", ".endif",
+            "ldrd r4, r5, [sp]",
+            "sub {quads}, r4",
+            "cmp {sums}, r5",
+            "bne 2b",
+            "add sp, #8",
             ".irp name, each_row, start, two_steps, one_step, store", ".purgem \\name", ".endr",
-            rows = const ROWS, quads = inout(reg) quads.0.as_ptr() => _, step = in(reg) quads.1.wrapping_mul(4),
-            depth = in(reg) depth, sums = in(reg) sums.as_mut_ptr(),
-            inout("r0") weights.as_ptr() => _, out("r1") _, out("r2") _, out("r3") _, out("r4") _, out("r5") _,
+            rows = const ROWS, quads = inout(reg) product.quads.as_ptr() => _, step = in(reg) product.step.wrapping_mul(4),
+            depth = in(reg) product.depth, sums = inout(reg) sums.as_mut_ptr() => _,
+            inout("r0") filters => _, out("r1") _, out("r2") _, out("r3") _,
+            inout("r4") rewind => _, inout("r5") sums.as_mut_ptr_range().end => _,
         );
-        Some(sums.assume_init())
     }
+}
+
+#[inline(never)]
+pub fn multiply_quads(product: &QuadProduct, sums: &mut [Quad]) -> Done {
+    let &QuadProduct { filters, depth, quads, step, depthwise } = product;
+    holds(filters.len(), sums.len(), depth, depth)?;
+    holds(quads.len(), if depthwise { sums.len() * depth } else { depth }, step, 4)?;
+    let rewind = if depthwise { 0 } else { depth.wrapping_mul(step).wrapping_mul(4) };
+    let (fours, ones) = sums.split_at_mut(if depthwise { 0 } else { sums.len() & !3 });
+    // SAFETY: `holds` checked both operands.
+    unsafe {
+        if !fours.is_empty() {
+            multiply_rows::<4>(product, filters.as_ptr(), rewind, fours);
+        }
+        if !ones.is_empty() {
+            multiply_rows::<1>(product, filters.as_ptr().add(fours.len() * depth), rewind, ones);
+        }
+    }
+    Some(())
 }

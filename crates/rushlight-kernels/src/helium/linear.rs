@@ -1,87 +1,148 @@
 //! A vector times a matrix. A slab of the vector stays in registers while the weights stream past.
 
-use super::elementwise::finish;
-use super::{restore_predicate, save_predicate, vector_asm};
+use core::arch::naked_asm;
+
+use super::vector_asm;
 use crate::int8::Linear;
 use crate::operation::{carve, holds};
 use crate::tiling::{LINEAR_OUTPUTS, VECTOR};
-use crate::{Done, Rounding};
+use crate::{Done, Span};
 
-/// Adds each output's product with `values` to `from`, giving `to`, four outputs at a time.
-/// `values` is a whole slab if `VECTORS` is 4, and otherwise at most one vector.
-///
-/// # Safety
-/// `from` and `to` have `count` sums, a nonzero multiple of four, and `weights` as many rows,
-/// `step` apart. Unless `SKIPS`, the rows follow each other.
+/// Passes over some outputs' weights, one for each slab of the input.
+#[repr(C)]
+struct Passes {
+    weights: *const i8,
+    /// The sums to start from.
+    from: *const i32,
+    sums_end: *mut i32,
+    /// From the end of one output's slab to the next output's.
+    row_gap: usize,
+    values: *const i8,
+    values_end: *const i8,
+    /// From the end of a pass to the start of the next.
+    pass_gap: usize,
+    sums: *mut i32,
+}
+
+/// Eight outputs at a time. A slab is `VECTORS` vectors; slabs of one may end in a short one.
+#[unsafe(naked)]
+unsafe extern "C" fn accumulate<const VECTORS: usize, const SKIPS: bool>(passes: &Passes) {
+    naked_asm!(
+        ".cpu cortex-m55",
+        "push {{r0, r4-r11, lr}}",
+        "vpush {{d8-d9}}",
+        "ldm r0, {{r1, r3, r7, r9, r11}}",
+        "ldrd r2, r4, [r0, #20]",
+        "ldr r5, [r0, #28]",
+        "2:",
+        ".if {vectors} == 1",
+        "sub r2, r11", "vctp.8 r2", "vpst", "vldrbt.u8 q0, [r11], #16",
+        ".else",
+        ".irp index, 0, 1, 2, 3", "vldrb.u8 q\\index, [r11], #16", ".endr",
+        ".endif",
+        "3: ldm r3!, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
+        ".irp sum, r0, r2, r4, r6, r8, r10, r12, lr",
+        ".if {vectors} == 1",
+        "vpst", "vldrbt.u8 q4, [r1], #16", "vmladava.s8 \\sum, q4, q0",
+        ".else",
+        ".irp index, 0, 1, 2, 3", "vldrb.u8 q4, [r1], #16", "vmladava.s8 \\sum, q4, q\\index", ".endr",
+        ".endif",
+        ".if {skips}", "add r1, r9", ".endif",
+        ".endr",
+        "stm r5!, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
+        "cmp r5, r7",
+        "bne 3b",
+        "ldr r0, [sp, #16]",
+        "ldrd r2, r4, [r0, #20]",
+        "ldr r5, [r0, #28]",
+        "add r1, r4",
+        "mov r3, r5",
+        "cmp r11, r2",
+        "blo 2b",
+        "vpop {{d8-d9}}",
+        "pop {{r0, r4-r11, pc}}",
+        vectors = const VECTORS,
+        skips = const SKIPS as u8,
+    )
+}
+
+/// Scales eight sums at a time, and saturates them to int8.
 #[inline(always)]
-unsafe fn accumulate<const VECTORS: usize, const SKIPS: bool>(
-    values: &[i8],
-    (weights, step): (*const i8, usize),
-    (from, to, count): (*const i32, *mut i32, usize),
-) {
-    // SAFETY: the caller's contract; the predicate keeps a short vector's loads within `values.len()`.
+fn finish(linear: &Linear, sums: &[i32], out: &mut [i8]) {
+    // SAFETY: the count is within both slices.
     unsafe {
-        vector_asm!(["q0" "q1" "q2" "q3" "q4"]
-            ".if {vectors} == 1",
-            save_predicate!(), "vctp.8 {len}", "vpst", "vldrbt.u8 q0, [{values}]",
-            ".else",
-            ".irp index, 0, 1, 2, 3", "vldrb.u8 q\\index, [{values}, #(16 * \\index)]", ".endr",
-            ".endif",
-            "dls lr, {quads}",
-            "2: ldm {from}!, {{r0, r2, r4, r8}}",
-            ".irp sum, r0, r2, r4, r8",
-            ".if {vectors} == 1",
-            "vpst", "vldrbt.u8 q4, [{weights}], #16", "vmladava.s8 \\sum, q4, q0",
-            ".else",
-            ".irp index, 0, 1, 2, 3", "vldrb.u8 q4, [{weights}], #16", "vmladava.s8 \\sum, q4, q\\index", ".endr",
-            ".endif",
-            ".if {skips}", "add {weights}, {gap}", ".endif",
-            ".endr",
-            "stm {to}!, {{r0, r2, r4, r8}}",
+        vector_asm!(["q0" "q1"]
+            "wls lr, {eights}, 3f",
+            "2: vld20.32 {{q0, q1}}, [{sums}]",
+            "vld21.32 {{q0, q1}}, [{sums}]!",
+            "vqrdmulh.s32 q0, q0, {multiplier}",
+            "vqrdmulh.s32 q1, q1, {multiplier}",
+            "vqdmlah.s32 q0, q0, {one}",
+            "vrshl.s32 q0, {shift}",
+            "vqdmlah.s32 q1, q1, {one}",
+            "vqmovnb.s32 q0, q0",
+            "vrshl.s32 q1, {shift}",
+            "vqmovnt.s32 q0, q1",
+            "vqadd.s16 q0, q0, {zero_point}",
+            "vqmovnb.s16 q0, q0",
+            "vstrb.16 q0, [r0], #8",
             "le lr, 2b",
-            ".if {vectors} == 1", restore_predicate!(), ".endif",
-            vectors = const VECTORS, skips = const SKIPS as u8,
-            values = in(reg) values.as_ptr(), len = in(reg) values.len(), quads = in(reg) count / 4,
-            weights = inout(reg) weights => _, gap = in(reg) step.wrapping_sub(VECTORS * VECTOR),
-            from = inout(reg) from => _, to = inout(reg) to => _,
-            out("r0") _, out("r2") _, out("r4") _, out("r8") _,
+            "3:",
+            sums = inout(reg) sums.as_ptr() => _, eights = in(reg) sums.len().min(out.len()) / 8, one = in(reg) 1,
+            multiplier = in(reg) linear.scale.multiplier, shift = in(reg) i32::from(linear.scale.shift),
+            zero_point = in(reg) i32::from(linear.zero_point), inout("r0") out.as_mut_ptr() => _,
         );
     }
 }
 
-pub fn run(linear: &Linear, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8], mut scratch: &mut [u8]) -> Done {
-    let tuned = if linear.rescale.rounding == Rounding::General { 0 } else { linear.outputs & !3 };
-    let sums = carve::<i32>(&mut scratch, LINEAR_OUTPUTS.min(tuned))?;
-    let mut first = 0;
-    while first < tuned {
-        let count = LINEAR_OUTPUTS.min(tuned - first);
-        let (mut from, to) = (bias.get(first..first + count)?.as_ptr(), sums.get_mut(..count)?.as_mut_ptr());
-        let mut at = 0;
-        while at < input.len() {
-            let (start, step) = linear.slab(at & !(Linear::SLAB - 1));
-            let rest = input.get(at..)?;
-            let values = rest.get(..if rest.len() < Linear::SLAB { rest.len().min(VECTOR) } else { Linear::SLAB })?;
-            let weights = weights.get(start + at % Linear::SLAB + first * step..)?;
-            holds(weights.len(), count, step, values.len())?;
-            let (weights, sums) = ((weights.as_ptr(), step), (from, to, count));
-            // SAFETY: `holds` checked the rows, and both lists of sums were cut to `count`.
-            unsafe {
-                match values.len() {
-                    Linear::SLAB if step == Linear::SLAB => accumulate::<4, false>(values, weights, sums),
-                    Linear::SLAB => accumulate::<4, true>(values, weights, sums),
-                    _ => accumulate::<1, true>(values, weights, sums),
+pub fn run(
+    linear: &Linear,
+    input: &[i8],
+    weights: &[i8],
+    bias: &[i32],
+    out: &mut [i8],
+    mut scratch: &mut [u8],
+) -> Done {
+    let (&Linear { inputs, outputs, .. }, whole) = (linear, linear.inputs & !(Linear::SLAB - 1));
+    holds(weights.len(), outputs, inputs, inputs)?;
+    let (input, sums) = (input.get(..inputs)?, carve::<i32>(&mut scratch, LINEAR_OUTPUTS.min(outputs))?);
+    let mut end = 0;
+    while end < outputs {
+        // The last eight may overlap those before.
+        let first = end.min(outputs.checked_sub(8)?);
+        end = first + LINEAR_OUTPUTS.min((outputs - first) & !7);
+        let (bias, sums) = (bias.get(first..end)?, sums.get_mut(..end - first)?);
+        let range = sums.as_mut_ptr_range();
+        let passes = |values: Span, slab: usize, next: usize| {
+            let (start, step) = linear.slab(values.start);
+            Passes {
+                weights: weights.as_ptr().wrapping_add(start + first * step),
+                from: if values.start == 0 { bias.as_ptr() } else { range.start },
+                sums_end: range.end,
+                row_gap: step.wrapping_sub(slab),
+                values: input.as_ptr().wrapping_add(values.start),
+                values_end: input.as_ptr().wrapping_add(values.end),
+                pass_gap: next.wrapping_sub(bias.len() * step),
+                sums: range.start,
+            }
+        };
+        // SAFETY: `holds` checked the whole matrix, which either layout fills exactly. The sums and
+        // the biases were cut to the same multiple of eight, and no range of values is empty.
+        unsafe {
+            if whole > 0 {
+                let passes = passes(0..whole, Linear::SLAB, linear.slab(Linear::SLAB.min(inputs)).0);
+                if passes.row_gap == 0 {
+                    accumulate::<4, false>(&passes)
+                } else {
+                    accumulate::<4, true>(&passes)
                 }
             }
-            (from, at) = (to, at + values.len());
+            if whole < inputs {
+                accumulate::<1, true>(&passes(whole..inputs, VECTOR, VECTOR));
+            }
         }
-        // SAFETY: `from` has `count` sums, and so has the slice of `out`.
-        unsafe {
-            finish!(
-                (linear.scale, linear.rescale, out.get_mut(first..first + count)?),
-                ["vldrw.u32 q0, [{sums}], #16"] sums = inout(reg) from => _,
-            );
-        }
-        first += count;
+        finish(linear, sums, out.get_mut(first..end)?);
     }
-    linear.reference(tuned..linear.outputs, input, weights, bias, out)
+    linear.clamp.narrow(out);
+    Some(())
 }

@@ -12,13 +12,14 @@ mod depthwise;
 mod elementwise;
 mod float;
 mod linear;
+mod pointers;
 mod pool;
 mod requantize;
 mod tile;
 
 pub use conv::Unrolled;
 
-use crate::float::{Lanes, Quad};
+use crate::float::{Lanes, Quad, QuadProduct};
 use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patch, Quantize};
 use crate::{Done, Isa, Loops, Span};
 
@@ -57,7 +58,14 @@ impl Loops for Helium {
         depthwise::run(depthwise, rows, layer)
     }
 
-    fn linear(linear: &Linear, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8], scratch: &mut [u8]) -> Done {
+    fn linear(
+        linear: &Linear,
+        input: &[i8],
+        weights: &[i8],
+        bias: &[i32],
+        out: &mut [i8],
+        scratch: &mut [u8],
+    ) -> Done {
         linear::run(linear, input, weights, bias, out, scratch)
     }
 
@@ -95,8 +103,13 @@ impl Loops for Helium {
     }
 
     #[inline(always)]
-    fn fill_pieces(value: i8, to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
-        bytes::fill_pieces(value, to, count, bytes)
+    fn copy(from: &[i8], to: &mut [i8]) -> Done {
+        bytes::copy(from, to)
+    }
+
+    #[inline(always)]
+    fn fill(value: i8, to: &mut [i8]) {
+        bytes::fill(value, to);
     }
 
     #[inline(always)]
@@ -104,8 +117,7 @@ impl Loops for Helium {
         float::gather_quads(from, lanes, to, count)
     }
 
-    #[inline(always)]
-    fn multiply_quads<const ROWS: usize>(weights: &[f32], quads: (&[f32], usize), depth: usize) -> Option<[Quad; ROWS]> {
-        float::multiply_quads(weights, quads, depth)
+    fn multiply_quads(product: &QuadProduct, sums: &mut [Quad]) -> Done {
+        float::multiply_quads(product, sums)
     }
 }

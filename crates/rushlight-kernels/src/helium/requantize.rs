@@ -19,7 +19,9 @@ pub unsafe fn requantize(
     // SAFETY: the caller's contract.
     unsafe {
         match rescale.rounding {
-            Rounding::Rectified if channels == BLOCK => narrow::<false>(sums, pixels, block, rescale, out, step, channels),
+            Rounding::Rectified if channels == BLOCK => {
+                narrow::<false>(sums, pixels, block, rescale, out, step, channels)
+            }
             Rounding::General => in_full(sums, pixels, block, rescale, out, step, channels),
             _ => narrow::<true>(sums, pixels, block, rescale, out, step, channels),
         }
@@ -88,10 +90,21 @@ unsafe fn narrow<const ANY: bool>(
 
 #[cold]
 #[inline(never)]
-unsafe fn in_full(sums: *const Sums, pixels: usize, block: &Block, rescale: &Rescale, out: *mut i8, step: usize, channels: usize) {
+unsafe fn in_full(
+    sums: *const Sums,
+    pixels: usize,
+    block: &Block,
+    rescale: &Rescale,
+    out: *mut i8,
+    step: usize,
+    channels: usize,
+) {
     for index in 0..pixels * channels {
         let (pixel, channel) = (index / channels, index % channels);
         // SAFETY: `requantize`'s contract.
-        unsafe { *out.add(pixel * step + channel) = block.finish(channel, (*sums.add(pixel))[Block::lane(channel)], rescale) };
+        unsafe {
+            *out.add(pixel * step + channel) =
+                block.finish(channel, (*sums.add(pixel))[Block::lane(channel)], rescale)
+        };
     }
 }

@@ -37,9 +37,16 @@ impl<'a> Layer<'a> {
 }
 
 impl Conv {
-    pub fn new(window: Window, [groups, inputs, outputs]: [usize; 3], padding_value: i8, rescale: Rescale) -> Self {
-        let window = if window.is_pointwise() { Window::pointwise(window.rows() * window.x.output) } else { window };
-        let mut conv = Self { window, groups, inputs, outputs, padding_value, rescale, tiling: ConvTiling::SMALLEST };
+    pub fn new(
+        window: Window,
+        [groups, inputs, outputs]: [usize; 3],
+        padding_value: i8,
+        rescale: Rescale,
+    ) -> Self {
+        let window =
+            if window.is_pointwise() { Window::pointwise(window.rows() * window.x.output) } else { window };
+        let mut conv =
+            Self { window, groups, inputs, outputs, padding_value, rescale, tiling: ConvTiling::SMALLEST };
         conv.tiling = ConvTiling::choose(&conv);
         conv
     }
@@ -74,20 +81,27 @@ impl Conv {
         let mut out = layer.out.iter_mut();
         for (row, x) in rows.flat_map(|row| (0..columns.output).map(move |x| (row, x))) {
             let (image, y) = self.window.locate(row);
-            for (group, channel) in (0..self.groups).flat_map(|group| (0..self.outputs).map(move |c| (group, c))) {
+            for (group, channel) in
+                (0..self.groups).flat_map(|group| (0..self.outputs).map(move |c| (group, c)))
+            {
                 let filter = layer.weights.get((group * self.outputs + channel) * depth..)?;
                 let mut taps = filter.chunks_exact(self.inputs);
                 let mut total = 0i32;
                 for tap_y in 0..rows_axis.kernel {
                     for tap_x in 0..columns.kernel {
                         let weights = taps.next()?;
-                        total = total.wrapping_add(match rows_axis.source(y, tap_y).zip(columns.source(x, tap_x)) {
-                            Some((y, x)) => {
-                                let pixel = (image + y - layer.first_row) * columns.input + x;
-                                dot(layer.input.get((pixel * self.groups + group) * self.inputs..)?, weights)
-                            }
-                            None => sum(weights).wrapping_mul(self.padding_value.into()),
-                        });
+                        total = total.wrapping_add(
+                            match rows_axis.source(y, tap_y).zip(columns.source(x, tap_x)) {
+                                Some((y, x)) => {
+                                    let pixel = (image + y - layer.first_row) * columns.input + x;
+                                    dot(
+                                        layer.input.get((pixel * self.groups + group) * self.inputs..)?,
+                                        weights,
+                                    )
+                                }
+                                None => sum(weights).wrapping_mul(self.padding_value.into()),
+                            },
+                        );
                     }
                 }
                 let block = layer.blocks.get(group * self.blocks_per_group() + channel / BLOCK)?;

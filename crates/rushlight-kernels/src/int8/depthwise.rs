@@ -31,9 +31,9 @@ impl Depthwise {
                     for tap_x in 0..columns.kernel {
                         let weights = layer.weights.get(channels(tap_y * columns.kernel + tap_x))?;
                         let values = match rows_axis.source(y, tap_y).zip(columns.source(x, tap_x)) {
-                            Some((y, x)) => {
-                                layer.input.get(channels((image + y - layer.first_row) * columns.input + x))?
-                            }
+                            Some((y, x)) => layer
+                                .input
+                                .get(channels((image + y - layer.first_row) * columns.input + x))?,
                             None => &[self.padding_value; BLOCK],
                         };
                         for ((sum, &value), &weight) in sums.iter_mut().zip(values).zip(weights) {

@@ -24,7 +24,8 @@ impl Pairing {
 
     fn footprint(&self, rows: Span, element_bytes: usize) -> Footprint {
         let first = span(&rows, product([self.width(), element_bytes]));
-        let second = if self.period == self.elements { first.clone() } else { span(&(0..self.period), element_bytes) };
+        let second =
+            if self.period == self.elements { first.clone() } else { span(&(0..self.period), element_bytes) };
         Footprint::new([first.clone(), second], first)
     }
 
@@ -78,11 +79,20 @@ impl Add {
     /// The bits of precision that addends gain before they are scaled.
     pub const HEADROOM: u32 = 20;
 
-    /// Tuned loops need the exporter's form: one addend is simply halved, and no scale shifts left.
-    /// Gives that addend's index.
-    pub fn halved(&self) -> Option<usize> {
-        let shifts_right = self.scale.shift < 0 && self.addends.iter().all(|addend| addend.scale.shift <= 0);
-        self.addends.iter().position(|addend| shifts_right && addend.scale == Scale { multiplier: 1 << 30, shift: 0 })
+    /// Tuned loops need the exporter's form: one addend is simply halved, and perhaps negated, and no
+    /// scale shifts left. Gives the operands with that one first.
+    pub fn halved_first<T>(&self, [a, b]: [T; 2]) -> Option<[(T, Addend); 2]> {
+        let [first, second] = self.addends;
+        let halves =
+            |Addend { scale, .. }: Addend| scale.multiplier.unsigned_abs() == 1 << 30 && scale.shift == 0;
+        let shrinks = self.scale.multiplier >= 0
+            && self.scale.shift < 0
+            && first.scale.shift.max(second.scale.shift) <= 0;
+        match shrinks {
+            true if halves(first) => Some([(a, first), (b, second)]),
+            true if halves(second) => Some([(b, second), (a, first)]),
+            _ => None,
+        }
     }
 
     pub(crate) fn reference(&self, a: &[i8], b: &[i8], out: &mut [i8]) {
@@ -90,7 +100,9 @@ impl Add {
         let widen = |addend: Addend, value: i8| {
             addend.scale.apply((i32::from(value) - i32::from(addend.zero_point)) << Self::HEADROOM)
         };
-        zip(a, b, out, |a, b| rescale.apply(self.scale, widen(self.addends[0], a).wrapping_add(widen(self.addends[1], b))));
+        zip(a, b, out, |a, b| {
+            rescale.apply(self.scale, widen(self.addends[0], a).wrapping_add(widen(self.addends[1], b)))
+        });
     }
 }
 
@@ -112,7 +124,8 @@ pub struct Mul {
 
 impl Mul {
     pub(crate) fn reference(&self, a: &[i8], b: &[i8], out: &mut [i8]) {
-        let ([zero_a, zero_b], rescale) = (self.input_zero_points.map(i32::from), Rescale::new(self.zero_point, Clamp::NONE));
+        let ([zero_a, zero_b], rescale) =
+            (self.input_zero_points.map(i32::from), Rescale::new(self.zero_point, Clamp::NONE));
         zip(a, b, out, |a, b| rescale.apply(self.scale, (i32::from(a) - zero_a) * (i32::from(b) - zero_b)));
     }
 }

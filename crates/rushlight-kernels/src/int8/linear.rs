@@ -20,7 +20,8 @@ pub struct Linear {
     pub outputs: usize,
     pub layout: WeightLayout,
     pub scale: Scale,
-    pub rescale: Rescale,
+    pub zero_point: i8,
+    pub clamp: Clamp,
 }
 
 impl Linear {
@@ -35,15 +36,19 @@ impl Linear {
         }
     }
 
-    /// Computes `outputs`, each to its place in `out`.
-    pub(crate) fn reference(&self, outputs: Span, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8]) -> Done {
-        for output in outputs {
+    /// Whether this kernel takes such a layer. Others are pointwise convolutions of one pixel.
+    pub fn suits(outputs: usize, scale: Scale) -> bool {
+        outputs >= 8 && scale.shift < 0
+    }
+
+    pub(crate) fn reference(&self, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8]) -> Done {
+        for output in 0..self.outputs {
             let mut total = *bias.get(output)?;
             for (index, values) in input.chunks(Self::SLAB).enumerate() {
                 let (start, step) = self.slab(index * Self::SLAB);
                 total = total.wrapping_add(dot(values, weights.get(start + output * step..)?));
             }
-            *out.get_mut(output)? = self.rescale.apply(self.scale, total);
+            *out.get_mut(output)? = Rescale::new(self.zero_point, self.clamp).apply(self.scale, total);
         }
         Some(())
     }
@@ -64,7 +69,7 @@ impl Operation for Linear {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let input = io.read(0)?.get(..self.inputs)?;
+        let input = io.read(0)?.get(..self.inputs).filter(|_| Self::suits(self.outputs, self.scale))?;
         L::linear(self, input, io.read(1)?, io.read(2)?, cast_mut(io.write)?, io.scratch)
     }
 }
@@ -98,13 +103,17 @@ impl Operation for BatchMatMul {
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
         let (left, right) = (io.read::<i8>(0)?, io.read::<i8>(1)?);
-        let ([left_offset, right_offset], rescale) = (self.offsets, Rescale::new(self.zero_point, Clamp::NONE));
+        let ([left_offset, right_offset], rescale) =
+            (self.offsets, Rescale::new(self.zero_point, Clamp::NONE));
         let out = cast_mut::<i8>(io.write)?.chunks_exact_mut(self.columns);
         for (index, (out, row)) in out.zip(left.chunks_exact(self.depth)).enumerate() {
             let shifted_sum = sum(row).wrapping_add(left_offset.wrapping_mul(self.depth as i32));
-            let columns = right.get(index / self.rows * self.columns * self.depth..)?.chunks_exact(self.depth);
+            let columns =
+                right.get(index / self.rows * self.columns * self.depth..)?.chunks_exact(self.depth);
             for (out, column) in out.iter_mut().zip(columns) {
-                let offsets = shifted_sum.wrapping_mul(right_offset).wrapping_add(sum(column).wrapping_mul(left_offset));
+                let offsets = shifted_sum
+                    .wrapping_mul(right_offset)
+                    .wrapping_add(sum(column).wrapping_mul(left_offset));
                 *out = rescale.apply(self.scale, dot(row, column).wrapping_add(offsets));
             }
         }

@@ -1,7 +1,7 @@
 //! Finds the input bytes under a convolution's window. The tuned kernels share this.
 
 use super::Conv;
-use crate::{Done, Loops, Span};
+use crate::{Axis, Done, Loops, Span};
 
 /// A window splits into `count` segments of `bytes`, each contiguous in the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,25 +12,54 @@ pub struct Segments {
     pub taps: usize,
 }
 
-/// Neighbouring pixels of one output row that the image's sides clip alike.
-pub struct Run {
-    /// Counted from the first pixel asked for.
-    pub first: usize,
-    pub count: usize,
-    image: usize,
-    y: usize,
-    x: usize,
+/// Some pixels of the output, and the part of the input that they read.
+pub struct Tile<'a> {
+    pub pixels: Span,
+    pub group: usize,
+    pub input: &'a [i8],
+    pub first_row: usize,
 }
 
-/// One segment of a run's first pixel: `skipped` bytes of padding, then `bytes` from `source` in
-/// the input, then padding again.
-pub struct Segment {
-    pub skipped: usize,
-    pub source: usize,
-    pub bytes: usize,
+/// Is told where each segment of each pixel of a tile is. Pixels count from the tile's first.
+pub trait Visitor {
+    /// Neighbouring pixels' segments lie whole in `source`, `step` apart.
+    fn whole(&mut self, pixels: Span, segment: usize, source: &[i8], step: usize) -> Done;
+
+    /// Their segments are all padding.
+    fn absent(&mut self, pixels: Span, segment: usize) -> Done;
+
+    /// A side of the image cuts the segment: `source` comes after `skipped` bytes of padding.
+    fn cut(&mut self, pixel: usize, segment: usize, skipped: usize, source: &[i8]) -> Done;
+}
+
+/// Copies segments over patches that are already filled with padding.
+struct Gather<'a, L> {
+    patches: &'a mut [i8],
+    pitch: usize,
+    bytes: usize,
+    loops: core::marker::PhantomData<L>,
+}
+
+impl<L: Loops> Visitor for Gather<'_, L> {
+    #[inline(always)]
+    fn whole(&mut self, pixels: Span, segment: usize, source: &[i8], step: usize) -> Done {
+        let to = self.patches.get_mut(pixels.start * self.pitch + segment * self.bytes..)?;
+        L::copy_pieces((source, step), (to, self.pitch), pixels.end - pixels.start, self.bytes)
+    }
+
+    #[inline(always)]
+    fn absent(&mut self, _: Span, _: usize) -> Done {
+        Some(())
+    }
+
+    #[inline(always)]
+    fn cut(&mut self, pixel: usize, segment: usize, skipped: usize, source: &[i8]) -> Done {
+        L::copy(source, self.patches.get_mut(pixel * self.pitch + segment * self.bytes + skipped..)?)
+    }
 }
 
 impl Conv {
+    #[inline(always)]
     pub fn segments(&self) -> Segments {
         let (y, x) = (&self.window.y, &self.window.x);
         if self.groups == 1 && x.dilation == 1 {
@@ -40,87 +69,79 @@ impl Conv {
         }
     }
 
-    /// The distance in the input between the windows of a run.
-    pub fn run_step(&self) -> usize {
-        self.window.x.stride * self.input_channels()
-    }
-
-    /// Splits `pixels` of the output into runs, for an input that starts at `first_row`.
+    /// Visits every segment of every pixel of the tile, once.
     #[inline(always)]
-    pub fn for_each_run(&self, pixels: Span, first_row: usize, mut visit: impl FnMut(&Run) -> Done) -> Done {
-        let (width, interior) = (self.window.x.output, self.window.x.interior());
-        let (image, y) = self.window.locate(pixels.start / width);
-        let mut run = Run { first: 0, count: 0, image: image.wrapping_sub(first_row), y, x: pixels.start % width };
-        let pointwise = self.window.is_pointwise();
-        while run.first < pixels.len() {
-            let left = pixels.len() - run.first;
-            run.count = match interior.contains(&run.x) {
-                _ if pointwise => left,
-                true => left.min(interior.end - run.x),
-                false => 1,
-            };
-            visit(&run)?;
-            run.first += run.count;
-            run.x += run.count;
-            if run.x == width {
-                (run.x, run.y) = (0, run.y + 1);
-                if run.y == self.window.y.output {
-                    (run.y, run.image) = (0, run.image.wrapping_add(self.window.y.input));
-                }
-            }
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    pub fn for_each_segment(
-        &self,
-        run: &Run,
-        (group, segments): (usize, &Segments),
-        mut visit: impl FnMut(usize, Segment) -> Done,
-    ) -> Done {
-        let (y, x, channels) = (&self.window.y, &self.window.x, self.input_channels());
-        let mut tap = 0;
-        while tap < x.kernel {
-            let left = run.x * x.stride + tap * x.dilation;
-            let skipped = x.padding.saturating_sub(left).min(segments.taps);
-            let column = left.saturating_sub(x.padding);
-            let present = (segments.taps - skipped).min(x.input.saturating_sub(column));
-            for tap_y in 0..y.kernel {
-                let index = if segments.taps == 1 { tap_y * x.kernel + tap } else { tap_y };
-                let (source, present) = match y.source(run.y, tap_y) {
-                    Some(row) if present > 0 => (run.image.wrapping_add(row) * x.input + column, present),
-                    _ => (0, 0),
-                };
-                let source = source * channels + group * self.inputs;
-                visit(index, Segment { skipped: skipped * self.inputs, source, bytes: present * self.inputs })?;
-            }
-            tap += segments.taps;
-        }
-        Some(())
-    }
-
-    /// Copies the windows of `pixels`, padding included, to `patches`, `pitch` bytes apart.
-    pub fn gather<L: Loops>(
-        &self,
-        (pixels, group): (Span, usize),
-        (input, first_row): (&[i8], usize),
-        (patches, pitch): (&mut [i8], usize),
-    ) -> Done {
-        let (segments, step) = (self.segments(), self.run_step());
-        self.for_each_run(pixels, first_row, |run| {
-            let patches = patches.get_mut(run.first * pitch..)?.get_mut(..run.count * pitch)?;
-            self.for_each_segment(run, (group, &segments), |index, segment| {
-                let to = patches.get_mut(index * segments.bytes..)?;
-                if segment.bytes < segments.bytes {
-                    L::fill_pieces(self.padding_value, (to, pitch), run.count, segments.bytes)?;
-                    if segment.bytes == 0 {
-                        return Some(());
+    pub fn visit_segments(&self, tile: &Tile, visitor: &mut impl Visitor) -> Done {
+        let (y, x, channels, taps) =
+            (&self.window.y, &self.window.x, self.input_channels(), self.segments().taps);
+        let (row_bytes, step, across) =
+            (x.input * channels, x.stride * channels, x.kernel.checked_div(taps)?);
+        for part in 0..across {
+            let offset = part * x.dilation;
+            let interior = x.interior_of(offset, taps);
+            let (mut row, mut left, mut first) =
+                (tile.pixels.start.checked_div(x.output)?, tile.pixels.start % x.output, 0);
+            while first < tile.pixels.len() {
+                let (count, (image, output_y)) =
+                    ((x.output - left).min(tile.pixels.len() - first), self.window.locate(row));
+                // The pixels of this row whose segments are whole, and the column that the first starts at.
+                let start = interior.start.saturating_sub(left).min(count);
+                let end = interior.end.saturating_sub(left).min(count).max(start);
+                let column = |pixel: usize| ((left + pixel) * x.stride + offset).wrapping_sub(x.padding);
+                for tap_y in 0..y.kernel {
+                    let segment = tap_y * across + part;
+                    let Some(source_y) = y.source(output_y, tap_y) else {
+                        visitor.absent(first..first + count, segment)?;
+                        continue;
+                    };
+                    let source = tile
+                        .input
+                        .get((image + source_y - tile.first_row) * row_bytes..)?
+                        .get(..row_bytes)?;
+                    let source = source.get(tile.group * self.inputs..)?;
+                    if start < end {
+                        visitor.whole(
+                            first + start..first + end,
+                            segment,
+                            source.get(column(start) * channels..)?,
+                            step,
+                        )?;
+                    }
+                    let mut pixel = if start == 0 { end } else { 0 };
+                    while pixel < count {
+                        let (skipped, columns) = clip(x, column(pixel), taps);
+                        match source.get(columns.start * channels..columns.end * channels) {
+                            Some(source) if !source.is_empty() => {
+                                visitor.cut(first + pixel, segment, skipped * channels, source)?
+                            }
+                            _ => visitor.absent(first + pixel..first + pixel + 1, segment)?,
+                        }
+                        pixel = if pixel + 1 == start { end } else { pixel + 1 };
                     }
                 }
-                let (from, to) = (input.get(segment.source..)?, to.get_mut(segment.skipped..)?);
-                L::copy_pieces((from, step), (to, pitch), run.count, segment.bytes)
-            })
-        })
+                (row, left, first) = (row + 1, 0, first + count);
+            }
+        }
+        Some(())
     }
+
+    /// Copies the tile's windows, padding included, to `patches`, `pitch` bytes apart.
+    #[inline(never)]
+    pub fn gather<L: Loops>(&self, tile: &Tile, patches: &mut [i8], pitch: usize) -> Done {
+        let patches = patches.get_mut(..tile.pixels.len() * pitch)?;
+        if self.window.is_padded() {
+            L::fill(self.padding_value, patches);
+        }
+        self.visit_segments(
+            tile,
+            &mut Gather::<L> { patches, pitch, bytes: self.segments().bytes, loops: Default::default() },
+        )
+    }
+}
+
+/// Of `taps` columns from `column`, which wraps below zero: how many lie before the image, and those in it.
+#[inline(always)]
+fn clip(axis: &Axis, column: usize, taps: usize) -> (usize, Span) {
+    let (start, end) = (column as isize, column.wrapping_add(taps) as isize);
+    ((-start).max(0) as usize, start.max(0) as usize..(end.max(0) as usize).min(axis.input))
 }

@@ -27,7 +27,8 @@ fn footprint(window: &Window, channels: usize, rows: Span) -> Footprint {
 
 #[inline(always)]
 fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: impl Fn(&Patch, &mut [i8])) -> Done {
-    let (input, first_row, row_step) = (io.read::<i8>(0)?, window.first_source(rows.start), window.x.input * channels);
+    let (input, first_row, row_step) =
+        (io.read::<i8>(0)?, window.first_source(rows.start), window.x.input * channels);
     let mut pixels = cast_mut::<i8>(io.write)?.chunks_exact_mut(channels);
     for row in rows {
         let (image, y) = window.locate(row);

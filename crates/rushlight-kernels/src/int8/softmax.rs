@@ -24,7 +24,8 @@ fn exp_of_negative(x: i32) -> i32 {
     const EXP_MINUS_EIGHTH: i32 = 1_895_147_668;
     const THIRD: i32 = 715_827_883;
     /// e^-0.25, e^-0.5, e^-1 and so on.
-    const FACTORS: [i32; 7] = [1_672_461_947, 1_302_514_674, 790_015_084, 290_630_308, 39_332_535, 720_401, 242];
+    const FACTORS: [i32; 7] =
+        [1_672_461_947, 1_302_514_674, 790_015_084, 290_630_308, 39_332_535, 720_401, 242];
     if x == 0 {
         return i32::MAX;
     }
@@ -80,7 +81,8 @@ impl Operation for Softmax {
         let rows = io.read::<i8>(0)?.chunks_exact(self.width);
         for (row, out) in rows.zip(cast_mut::<i8>(io.write)?.chunks_exact_mut(self.width)) {
             let max = row.iter().copied().fold(i8::MIN, i8::max);
-            let terms = row.iter().map(|&value| divide_by_power_of_two(self.exp(value, max), SUM_BITS) as u32);
+            let terms =
+                row.iter().map(|&value| divide_by_power_of_two(self.exp(value, max), SUM_BITS) as u32);
             let sum = terms.fold(0, u32::saturating_add);
             let headroom = sum.leading_zeros();
             let reciprocal = reciprocal_of_one_plus((sum.wrapping_shl(headroom) & !(1 << 31)) as i32);

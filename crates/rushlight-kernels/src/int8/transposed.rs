@@ -35,9 +35,9 @@ impl TransposedConv {
                     match row.zip(window.x.spread_source(pixel % window.x.output, tap_x)) {
                         Some((y, x)) => {
                             let at = (((image + y) * window.x.input + x) * groups + group) * inputs;
-                            L::copy_pieces((input.get(at..)?, 0), (to, 0), 1, *inputs)?;
+                            L::copy(input.get(at..at + inputs)?, to)?;
                         }
-                        None => L::fill_pieces(self.conv.padding_value, (to, 0), 1, *inputs)?,
+                        None => L::fill(self.conv.padding_value, to),
                     }
                 }
             }
@@ -74,7 +74,11 @@ impl Operation for TransposedConv {
                 self.gather::<L>(pixel, input, patch)?;
                 pixel += 1;
             }
-            L::conv(&self.pointwise, 0..count, Layer { input: patches, first_row: 0, weights, blocks, out, scratch })?;
+            L::conv(
+                &self.pointwise,
+                0..count,
+                Layer { input: patches, first_row: 0, weights, blocks, out, scratch },
+            )?;
         }
         Some(())
     }

@@ -5,9 +5,9 @@ use core::ops::Range;
 use rushlight_kernels::{DenseCopy, MAX_READS, Operation, StridedCopy};
 use rushlight_pte::{List, Method, Storage, Tensor, Value};
 
+use super::MAX_TENSORS;
 use super::error::{LoadError, Problem, require};
 use super::view::{self, MAX_BYTES, Order, View};
-use super::MAX_TENSORS;
 use crate::{Buffer, DType, ISA, Op, Plan, Space, Step, TensorInfo};
 
 pub struct Tables<'m> {
@@ -67,7 +67,8 @@ impl<'a, 'm> Builder<'a, 'm> {
         require(self.method.program().bytes().len() <= MAX_BYTES, "the file is larger than 1 GiB")?;
         let arenas = self.method.arena_sizes().len();
         require(arenas <= 16, "it has more than 15 arenas")?;
-        self.planned_bytes = if arenas > 1 { self.arena(arenas as u32 - 1)?.end.next_multiple_of(4) } else { 0 };
+        self.planned_bytes =
+            if arenas > 1 { self.arena(arenas as u32 - 1)?.end.next_multiple_of(4) } else { 0 };
         for (index, value) in inputs.iter().enumerate() {
             let tensor = self.tensor(value)?;
             if let Storage::Planned { arena, offset, .. } = tensor.storage {
@@ -86,7 +87,8 @@ impl<'a, 'm> Builder<'a, 'm> {
     }
 
     pub fn begin(&mut self, instruction: usize) -> Result<(), Problem> {
-        self.instruction = instruction.try_into().map_err(|_| "a method is limited to 65,535 instructions")?;
+        self.instruction =
+            instruction.try_into().map_err(|_| "a method is limited to 65,535 instructions")?;
         self.temporaries_end = self.planned_bytes;
         Ok(())
     }
@@ -126,13 +128,24 @@ impl<'a, 'm> Builder<'a, 'm> {
     pub fn describe(&self, value: i32) -> Result<TensorInfo, Problem> {
         let tensor = self.tensor(value)?;
         let view = Self::dense(&tensor)?;
-        Ok(TensorInfo::new(view.dtype, &view.sizes.map(|size| size as u32)[..view.rank], tensor.dim_order, None))
+        Ok(TensorInfo::new(
+            view.dtype,
+            &view.sizes.map(|size| size as u32)[..view.rank],
+            tensor.dim_order,
+            None,
+        ))
     }
 
     fn within_input(&self, place: &Buffer) -> Option<Buffer> {
         let inputs = &self.input_places[..self.method.inputs().len()];
-        let index = inputs.iter().rposition(|input| input.offset <= place.offset && place.span().end <= input.span().end)?;
-        Some(Buffer { space: Space::Input(index as u8), offset: place.offset - inputs[index].offset, len: place.len })
+        let index = inputs
+            .iter()
+            .rposition(|input| input.offset <= place.offset && place.span().end <= input.span().end)?;
+        Some(Buffer {
+            space: Space::Input(index as u8),
+            offset: place.offset - inputs[index].offset,
+            len: place.len,
+        })
     }
 
     /// The tensor of a value, to read or to write.
@@ -148,10 +161,15 @@ impl<'a, 'm> Builder<'a, 'm> {
                 require(!written, "it writes to a constant")?;
                 require(view.buffer.len as usize <= room, "a constant runs past the end of its segment")?;
                 let address = self.method.program().bytes().as_ptr().addr() + offset;
-                require(view.dtype.is_aligned(address), "a constant is misaligned; place the file at a multiple of 4")?;
+                require(
+                    view.dtype.is_aligned(address),
+                    "a constant is misaligned; place the file at a multiple of 4",
+                )?;
                 Buffer { offset: offset as u32, ..whole(Space::Weights) }
             }
-            (Storage::Planned { has_initial_value: true, .. }, _) => return Err("mutable buffers are not supported".into()),
+            (Storage::Planned { has_initial_value: true, .. }, _) => {
+                return Err("mutable buffers are not supported".into());
+            }
             (Storage::Planned { arena, offset, .. }, _) => {
                 let place = self.planned(&view, arena, offset)?;
                 if written { place } else { self.within_input(&place).unwrap_or(place) }
@@ -173,7 +191,10 @@ impl<'a, 'm> Builder<'a, 'm> {
     /// A tensor of the same shape in `order`, which lasts until the next instruction.
     pub fn temporary(&mut self, like: &View, order: &Order) -> Result<View, Problem> {
         let view = like.laid_out(order);
-        Ok(View { buffer: reserve(&mut self.temporaries_end, view.buffer.len as usize, Space::Arena)?, ..view })
+        Ok(View {
+            buffer: reserve(&mut self.temporaries_end, view.buffer.len as usize, Space::Arena)?,
+            ..view
+        })
     }
 
     /// Adds a step that computes all of `write`.
@@ -184,19 +205,28 @@ impl<'a, 'm> Builder<'a, 'm> {
         let mut reads = [Buffer::NONE; MAX_READS];
         for (index, span) in footprint.reads.iter().enumerate().filter(|(_, span)| !span.is_empty()) {
             reads[index] = operands.get(index).and_then(|operand| operand.part(span)).ok_or(MISMATCH)?;
-            require(!matches!(reads[index].space, Space::Output(_)), "it reads an output that has no planned memory")?;
+            require(
+                !matches!(reads[index].space, Space::Output(_)),
+                "it reads an output that has no planned memory",
+            )?;
         }
         let scratch = match op.scratch_bytes(ISA) {
             0 => Buffer::NONE,
             bytes => reserve(&mut { self.temporaries_end }, bytes, Space::Arena)?,
         };
-        for input in self.input_places.iter_mut().take(self.method.inputs().len()).filter(|input| input.overlaps(&write)) {
+        for input in self
+            .input_places
+            .iter_mut()
+            .take(self.method.inputs().len())
+            .filter(|input| input.overlaps(&write))
+        {
             *input = Buffer::NONE;
         }
         let kernel = self.step_count.try_into().map_err(|_| "a method is limited to 65,535 steps")?;
         if let Some(tables) = &mut self.tables {
             let rows = [0, op.rows() as u32];
-            tables.steps[self.step_count] = Step { kernel, instruction: self.instruction, rows, reads, write, scratch };
+            tables.steps[self.step_count] =
+                Step { kernel, instruction: self.instruction, rows, reads, write, scratch };
             tables.kernels[self.step_count] = op;
         }
         self.step_count += 1;
@@ -215,7 +245,8 @@ impl<'a, 'm> Builder<'a, 'm> {
         if walk.is_dense() && from.elements() == to.elements() {
             return self.emit(DenseCopy { bytes: to.buffer.len as usize }.into(), &[from.buffer], to.buffer);
         }
-        let copy = StridedCopy { walk, element_bytes: to.dtype.size(), offset, output_len: to.elements(), updates };
+        let copy =
+            StridedCopy { walk, element_bytes: to.dtype.size(), offset, output_len: to.elements(), updates };
         self.emit(copy.into(), &[from.buffer], to.buffer)
     }
 
@@ -229,7 +260,10 @@ impl<'a, 'm> Builder<'a, 'm> {
             for other in outputs {
                 sharing += usize::from(self.view(other, false)?.buffer.overlaps(&from.buffer));
             }
-            if from.elements() == 0 || from.buffer == target || (sharing == 1 && self.redirect(from.buffer, target)) {
+            if from.elements() == 0
+                || from.buffer == target
+                || (sharing == 1 && self.redirect(from.buffer, target))
+            {
                 return Ok(());
             }
             self.copy(&from, &View { buffer: target, ..from })
@@ -253,12 +287,24 @@ impl<'a, 'm> Builder<'a, 'm> {
 impl<'a> Builder<'a, 'a> {
     pub fn into_plan(self, inputs: &'a [TensorInfo], outputs: &'a [TensorInfo]) -> Plan<'a, Op> {
         let (kernels, steps, derived) = match self.tables {
-            Some(tables) => (&tables.kernels[..self.step_count], &tables.steps[..self.step_count], &*tables.derived),
+            Some(tables) => {
+                (&tables.kernels[..self.step_count], &tables.steps[..self.step_count], &*tables.derived)
+            }
             None => Default::default(),
         };
         let buffers = steps.iter().flat_map(|step| step.reads.iter().chain([&step.write, &step.scratch]));
-        let arena_bytes = buffers.filter(|buffer| buffer.space == Space::Arena).map(|buffer| buffer.span().end).max();
+        let arena_bytes =
+            buffers.filter(|buffer| buffer.space == Space::Arena).map(|buffer| buffer.span().end).max();
         let (name, weights) = (self.method.name(), self.method.program().bytes());
-        Plan { name, inputs, outputs, arena_bytes: arena_bytes.unwrap_or(0), kernels, steps, weights, derived }
+        Plan {
+            name,
+            inputs,
+            outputs,
+            arena_bytes: arena_bytes.unwrap_or(0),
+            kernels,
+            steps,
+            weights,
+            derived,
+        }
     }
 }

@@ -95,7 +95,9 @@ impl<'a> Call<'_, 'a, '_> {
     /// The zero point that an offset argument negates.
     pub fn offset(&self, index: usize) -> Result<i8, Problem> {
         let zero_point = -i32::from(self.int::<i16>(index)?);
-        zero_point.try_into().map_err(|_| Problem::Argument { index, expected: "the offset of an int8 tensor" })
+        zero_point
+            .try_into()
+            .map_err(|_| Problem::Argument { index, expected: "the offset of an int8 tensor" })
     }
 
     pub fn clamp(&self, min: usize, max: usize) -> Result<Clamp, Problem> {
@@ -111,7 +113,11 @@ impl<'a> Call<'_, 'a, '_> {
     }
 
     fn typed(index: usize, view: View, expected: DType) -> Result<View, Problem> {
-        if view.dtype == expected { Ok(view) } else { Err(Problem::DType { index, expected, given: view.dtype }) }
+        if view.dtype == expected {
+            Ok(view)
+        } else {
+            Err(Problem::DType { index, expected, given: view.dtype })
+        }
     }
 
     pub fn any_input(&self, index: usize) -> Result<View, Problem> {
@@ -144,7 +150,11 @@ impl<'a> Call<'_, 'a, '_> {
         values.ok_or(Problem::Argument { index, expected: "a constant of the right size" })
     }
 
-    pub fn optional_constant<T: Element>(&self, index: usize, count: usize) -> Result<Option<&'a [T]>, Problem> {
+    pub fn optional_constant<T: Element>(
+        &self,
+        index: usize,
+        count: usize,
+    ) -> Result<Option<&'a [T]>, Problem> {
         if self.is_none(index)? { Ok(None) } else { self.constant(index, count).map(Some) }
     }
 
@@ -160,7 +170,14 @@ impl<'a> Call<'_, 'a, '_> {
 
     /// Adds a step whose kernel reads `input`, then `others`, and writes `out`, with both of those
     /// in `order`. Copies them to and from that order where they are in another.
-    pub fn emit_in(&mut self, order: &Order, op: Op, input: &View, others: [Buffer; 2], out: &View) -> Lowered {
+    pub fn emit_in(
+        &mut self,
+        order: &Order,
+        op: Op,
+        input: &View,
+        others: [Buffer; 2],
+        out: &View,
+    ) -> Lowered {
         let reads = [self.arranged(input, order)?.buffer, others[0], others[1]];
         if out.is_dense_in(order) {
             return self.builder.emit(op, &reads, out.buffer);

@@ -60,7 +60,9 @@ impl<'a> Missing<'a> {
     }
 
     fn control_flow(&self) -> bool {
-        self.0.instructions().any(|instruction| matches!(instruction, Ok(Instruction::Move | Instruction::JumpIfFalse)))
+        self.0
+            .instructions()
+            .any(|instruction| matches!(instruction, Ok(Instruction::Move | Instruction::JumpIfFalse)))
     }
 }
 

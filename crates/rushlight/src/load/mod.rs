@@ -71,21 +71,30 @@ pub fn load<'a>(
     fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option<&'a mut [T]> {
         memory.alloc_n_with(count, core::iter::repeat(value)).ok()
     }
-    let no_step =
-        Step { kernel: 0, instruction: 0, rows: [0; 2], reads: [Buffer::NONE; 3], write: Buffer::NONE, scratch: Buffer::NONE };
+    let no_step = Step {
+        kernel: 0,
+        instruction: 0,
+        rows: [0; 2],
+        reads: [Buffer::NONE; 3],
+        write: Buffer::NONE,
+        scratch: Buffer::NONE,
+    };
     let tables = Tables {
-        kernels: filled(&memory, sizes.step_count(), Op::Fill(Fill { bytes: 0, value: 0 })).ok_or(too_small)?,
+        kernels: filled(&memory, sizes.step_count(), Op::Fill(Fill { bytes: 0, value: 0 }))
+            .ok_or(too_small)?,
         steps: filled(&memory, sizes.step_count(), no_step).ok_or(too_small)?,
         derived: bytemuck::cast_slice_mut(filled(&memory, sizes.derived_bytes() / 4, 0u32).ok_or(too_small)?),
     };
     let values = method.inputs().iter().chain(method.outputs());
-    let tensors = filled(&memory, values.clone().count(), TensorInfo::new(DType::U8, &[], &[], None)).ok_or(too_small)?;
+    let tensors = filled(&memory, values.clone().count(), TensorInfo::new(DType::U8, &[], &[], None))
+        .ok_or(too_small)?;
     for (info, value) in tensors.iter_mut().zip(values) {
         *info = sizes.describe(value).map_err(LoadError::Method)?;
     }
     let (inputs, outputs) = tensors.split_at(method.inputs().len());
 
     let plan = lower(method, Some(tables))?.into_plan(inputs, outputs);
-    plan.check(ISA).map_err(|_| LoadError::Method("its tensors overlap, or lie outside its arenas".into()))?;
+    plan.check(ISA)
+        .map_err(|_| LoadError::Method("its tensors overlap, or lie outside its arenas".into()))?;
     Ok(plan)
 }

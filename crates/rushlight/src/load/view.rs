@@ -46,9 +46,19 @@ pub fn dimension(rank: usize, dim: i64) -> Result<usize, Problem> {
 
 impl View {
     /// A dense tensor, with a buffer of the right length that has no place yet.
-    pub fn new(dtype: DType, sizes: impl ExactSizeIterator<Item = i32>, order: &Order) -> Result<Self, Problem> {
+    pub fn new(
+        dtype: DType,
+        sizes: impl ExactSizeIterator<Item = i32>,
+        order: &Order,
+    ) -> Result<Self, Problem> {
         require(sizes.len() <= MAX_RANK, "a tensor has more than 8 dimensions")?;
-        let mut view = Self { dtype, rank: sizes.len(), sizes: [1; MAX_RANK], strides: [0; MAX_RANK], buffer: Buffer::NONE };
+        let mut view = Self {
+            dtype,
+            rank: sizes.len(),
+            sizes: [1; MAX_RANK],
+            strides: [0; MAX_RANK],
+            buffer: Buffer::NONE,
+        };
         let mut bound = dtype.size();
         for (slot, size) in view.sizes.iter_mut().zip(sizes) {
             *slot = usize::try_from(size).map_err(|_| "a tensor has a negative size")?;
@@ -133,7 +143,8 @@ impl View {
 
     /// The strides of a `[batch, channel, y, x]` tensor.
     pub fn planes(&self) -> Planes {
-        let [batch, channel, y, x] = core::array::from_fn(|dim| if self.sizes[dim] == 1 { 0 } else { self.strides[dim] });
+        let [batch, channel, y, x] =
+            core::array::from_fn(|dim| if self.sizes[dim] == 1 { 0 } else { self.strides[dim] });
         Planes { batch, channel, y, x }
     }
 }

@@ -32,7 +32,11 @@ pub fn tanh(call: &mut Call) -> Lowered {
 fn binary(call: &mut Call, arithmetic: Arithmetic) -> Lowered {
     let out = call.output(F32)?;
     let (a, b) = (call.input(0, F32)?.broadcast_to(&out)?, call.input(1, F32)?.broadcast_to(&out)?);
-    call.builder.emit(Binary { walk: walk([&out, &a, &b]), arithmetic }.into(), &[a.buffer, b.buffer], out.buffer)
+    call.builder.emit(
+        Binary { walk: walk([&out, &a, &b]), arithmetic }.into(),
+        &[a.buffer, b.buffer],
+        out.buffer,
+    )
 }
 
 pub fn add(call: &mut Call) -> Lowered {
@@ -56,17 +60,27 @@ pub fn batch_norm(call: &mut Call) -> Lowered {
     require(input.rank >= 2, "its input has no channel dimension")?;
     same_shape(&input, &out)?;
     let (channels, epsilon) = (out.sizes[1], call.number(6)?);
-    let (weights, biases) = (call.optional_constant::<f32>(1, channels)?, call.optional_constant::<f32>(2, channels)?);
+    let (weights, biases) =
+        (call.optional_constant::<f32>(1, channels)?, call.optional_constant::<f32>(2, channels)?);
     let (means, variances) = (call.constant::<f32>(3, channels)?, call.constant::<f32>(4, channels)?);
-    let scale = |channel: usize| weights.map_or(1.0, |weights| weights[channel]) / libm::sqrtf(variances[channel] + epsilon);
+    let scale = |channel: usize| {
+        weights.map_or(1.0, |weights| weights[channel]) / libm::sqrtf(variances[channel] + epsilon)
+    };
     let biases = (0..channels).map(|channel| biases.map_or(0.0, |biases| biases[channel]));
     let (table, bytes) = call.builder.derive(channels.saturating_mul(12))?;
     let slots: &mut [f32] = bytes.map(bytemuck::cast_slice_mut).unwrap_or_default();
-    for (slot, value) in slots.iter_mut().zip(means.iter().copied().chain((0..channels).map(scale)).chain(biases)) {
+    for (slot, value) in
+        slots.iter_mut().zip(means.iter().copied().chain((0..channels).map(scale)).chain(biases))
+    {
         *slot = value;
     }
     let inner = if channels == 1 { out.elements() } else { out.strides[1] };
-    call.emit_map(BatchNorm { outer: out.elements() / channels / inner, channels, inner }.into(), &input, table, &out)
+    call.emit_map(
+        BatchNorm { outer: out.elements() / channels / inner, channels, inner }.into(),
+        &input,
+        table,
+        &out,
+    )
 }
 
 pub fn softmax(call: &mut Call) -> Lowered {

@@ -85,7 +85,11 @@ fn multiply(call: &mut Call, views: [View; 3], bias: Option<View>, [beta, alpha]
         alpha,
         beta,
     };
-    call.builder.emit(conv.into(), &[right.buffer, left.buffer, bias.map_or(Buffer::NONE, |bias| bias.buffer)], out.buffer)
+    call.builder.emit(
+        conv.into(),
+        &[right.buffer, left.buffer, bias.map_or(Buffer::NONE, |bias| bias.buffer)],
+        out.buffer,
+    )
 }
 
 pub fn matrix_product(call: &mut Call) -> Lowered {
@@ -93,7 +97,8 @@ pub fn matrix_product(call: &mut Call) -> Lowered {
 }
 
 pub fn addmm(call: &mut Call) -> Lowered {
-    let (views, factors) = ([call.input(1, F32)?, call.input(2, F32)?, call.output(F32)?], [call.number(3)?, call.number(4)?]);
+    let (views, factors) =
+        ([call.input(1, F32)?, call.input(2, F32)?, call.output(F32)?], [call.number(3)?, call.number(4)?]);
     multiply(call, views, Some(call.input(0, F32)?), factors)
 }
 
@@ -117,10 +122,12 @@ pub fn linear(call: &mut Call) -> Lowered {
 }
 
 fn pool(call: &mut Call, sliding: &Sliding, fit: Fit, out: View, pooling: Pooling) -> Lowered {
-    let [input, out] = [call.input(0, F32)?, out].map(|view| if view.rank == 3 { view.unsqueezed(0) } else { view });
+    let [input, out] =
+        [call.input(0, F32)?, out].map(|view| if view.rank == 3 { view.unsqueezed(0) } else { view });
     require(input.sizes[1] == out.sizes[1], "its input and output differ in channels")?;
     let window = sliding.over(&input, &out, fit)?;
-    let pool = FloatPool { window, channels: out.sizes[1], input: input.planes(), output: out.planes(), pooling };
+    let pool =
+        FloatPool { window, channels: out.sizes[1], input: input.planes(), output: out.planes(), pooling };
     call.builder.emit(pool.into(), &[input.buffer], out.buffer)
 }
 

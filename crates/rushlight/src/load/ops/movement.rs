@@ -42,7 +42,8 @@ pub fn cat(call: &mut Call) -> Lowered {
     for value in parts {
         let part = call.builder.view(value, false)?;
         if part.elements() > 0 {
-            let fits = part.rank == out.rank && (0..out.rank).all(|other| other == dim || part.sizes[other] == out.sizes[other]);
+            let fits = part.rank == out.rank
+                && (0..out.rank).all(|other| other == dim || part.sizes[other] == out.sizes[other]);
             require(fits && part.sizes[dim] <= out.sizes[dim] - filled, MISMATCH)?;
             call.builder.copy_into(&part, &out, filled * out.strides[dim], filled > 0)?;
             filled += part.sizes[dim];
@@ -58,7 +59,9 @@ pub fn pad(call: &mut Call) -> Lowered {
     require(input.rank <= 4 && out.rank == input.rank && before.len() == 4 && after.len() == 4, MISMATCH)?;
     let channels_last = input.rank == 4 && input.is_dense_in(&CHANNELS_LAST);
     let (order, mut offset) = (if channels_last { CHANNELS_LAST } else { CONTIGUOUS }, 0);
-    for (dim, amounts) in order.into_iter().map(usize::from).zip(before.iter().zip(&*after).skip(4 - input.rank)) {
+    for (dim, amounts) in
+        order.into_iter().map(usize::from).zip(before.iter().zip(&*after).skip(4 - input.rank))
+    {
         let growth = out.sizes[dim] as i64 - input.sizes[dim] as i64;
         require((0..=growth).contains(amounts.0) && growth - amounts.0 == *amounts.1, MISMATCH)?;
         offset += *amounts.0 as usize * out.strides[dim];

@@ -1,6 +1,8 @@
 //! Quantised operators without weights or windows.
 
-use rushlight_kernels::int8::{Add, Addend, Dequantize, Div, Extremum, Lookup, Mul, Pairing, Quantize, Softmax};
+use rushlight_kernels::int8::{
+    Add, Addend, Dequantize, Div, Extremum, Lookup, Mul, Pairing, Quantize, Softmax,
+};
 
 use crate::DType::{self, F32, I8, I16, I32};
 use crate::load::call::{Call, Lowered, same_shape};
@@ -68,8 +70,10 @@ fn ordered<T>([a, b]: [T; 2], exchanged: bool) -> [T; 2] {
 }
 
 pub fn add(call: &mut Call) -> Lowered {
-    let addend = |index| Ok::<_, Problem>(Addend { zero_point: call.int(index)?, scale: call.scale(index + 1)? });
-    let (addends, Addend { zero_point, scale }, clamp) = ([addend(1)?, addend(5)?], addend(8)?, call.clamp(11, 12)?);
+    let addend =
+        |index| Ok::<_, Problem>(Addend { zero_point: call.int(index)?, scale: call.scale(index + 1)? });
+    let (addends, Addend { zero_point, scale }, clamp) =
+        ([addend(1)?, addend(5)?], addend(8)?, call.clamp(11, 12)?);
     binary(call, 4, I8, |pairing, exchanged| {
         Add { pairing, addends: ordered(addends, exchanged), scale, zero_point, clamp }.into()
     })
@@ -85,9 +89,12 @@ pub fn mul(call: &mut Call) -> Lowered {
 pub fn div(call: &mut Call) -> Lowered {
     let dividend = call.any_input(0)?;
     same_shape(&dividend, &call.any_input(2)?)?;
-    let (input_zero_points, zero_point, scale) = ([call.int(1)?, call.int(3)?], call.int(4)?, call.number(5)?);
+    let (input_zero_points, zero_point, scale) =
+        ([call.int(1)?, call.int(3)?], call.int(4)?, call.number(5)?);
     let wide = is_wide(dividend.dtype, I16)?;
-    binary(call, 2, dividend.dtype, |pairing, _| Div { pairing, input_zero_points, scale, zero_point, wide }.into())
+    binary(call, 2, dividend.dtype, |pairing, _| {
+        Div { pairing, input_zero_points, scale, zero_point, wide }.into()
+    })
 }
 
 fn extremum(call: &mut Call, maximum: bool) -> Lowered {
@@ -113,9 +120,11 @@ pub fn softmax(call: &mut Call) -> Lowered {
     let (input, out) = (call.input(0, I8)?, call.output(I8)?);
     same_shape(&input, &out)?;
     require(call.int::<i64>(3)? == -128, "its output's zero point is not -128")?;
-    let (dim, scale, least_difference) = (dimension(input.rank, call.int(1)?)?, call.scale(4)?, call.int::<i32>(6)?);
+    let (dim, scale, least_difference) =
+        (dimension(input.rank, call.int(1)?)?, call.scale(4)?, call.int::<i32>(6)?);
     let widest = i64::from(least_difference.max(-255)) << scale.shift.max(0);
     require((i32::MIN.into()..=0).contains(&widest), "its least difference is out of range")?;
-    let softmax = Softmax { rows: out.elements() / out.sizes[dim], width: out.sizes[dim], scale, least_difference };
+    let softmax =
+        Softmax { rows: out.elements() / out.sizes[dim], width: out.sizes[dim], scale, least_difference };
     call.emit_in(&out.order_ending_in(dim), softmax.into(), &input, [Buffer::NONE; 2], &out)
 }

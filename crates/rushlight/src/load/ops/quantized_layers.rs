@@ -63,7 +63,8 @@ fn quantization(
 ) -> Result<(i8, Rescale, Buffer), Problem> {
     let (zero_point, channels) = (call.offset(first)?, groups * outputs);
     let mut rescale = Rescale::new(call.int(first + 1)?, call.clamp(first + 4, first + 5)?);
-    let (multipliers, shifts) = (call.constant::<i32>(first + 2, channels)?, call.constant::<i32>(first + 3, channels)?);
+    let (multipliers, shifts) =
+        (call.constant::<i32>(first + 2, channels)?, call.constant::<i32>(first + 3, channels)?);
     let bias = call.optional_constant(2, channels)?;
     let blocks = blocks(call, shape, &mut rescale, &|channel| {
         let scale = call::scale(multipliers[channel].into(), shifts[channel].into())?;
@@ -76,12 +77,17 @@ fn quantization(
 fn dense_conv(call: &mut Call, dilation: usize, fit: Fit, kernel: fn(Conv) -> Op) -> Lowered {
     let ([input, out], (filters, values)) = (images(call)?, weights(call, 4)?);
     let [channels, height, width, inputs, ..] = filters.sizes;
-    let window = Sliding::convolution(call, [height, width], [3, dilation], false)?.over(&input, &out, fit)?;
+    let window =
+        Sliding::convolution(call, [height, width], [3, dilation], false)?.over(&input, &out, fit)?;
     let groups = input.sizes[1] / inputs;
-    require(groups * inputs == input.sizes[1] && channels == out.sizes[1] && channels % groups == 0, CHANNELS)?;
+    require(
+        groups * inputs == input.sizes[1] && channels == out.sizes[1] && channels % groups == 0,
+        CHANNELS,
+    )?;
     let (outputs, depth) = (channels / groups, values.len() / channels);
     let filter_sum = |channel: usize| sum(&values[channel * depth..][..depth]);
-    let (zero_point, rescale, blocks) = quantization(call, dilation + 1, [groups, outputs, depth], &filter_sum)?;
+    let (zero_point, rescale, blocks) =
+        quantization(call, dilation + 1, [groups, outputs, depth], &filter_sum)?;
     let conv = Conv::new(window, [groups, inputs, outputs], zero_point, rescale);
     call.emit_in(&CHANNELS_LAST, kernel(conv), &input, [filters.buffer, blocks], &out)
 }
@@ -99,9 +105,13 @@ pub fn transposed_conv(call: &mut Call) -> Lowered {
 pub fn depthwise(call: &mut Call) -> Lowered {
     let ([input, out], (filters, values)) = (images(call)?, weights(call, 4)?);
     let ([one, height, width, channels, ..], groups) = (filters.sizes, input.sizes[1]);
-    let mut window = Sliding::convolution(call, [height, width], [3, 5], false)?.over(&input, &out, Fit::Floor)?;
+    let mut window =
+        Sliding::convolution(call, [height, width], [3, 5], false)?.over(&input, &out, Fit::Floor)?;
     let (multiplier, taps) = (call.int::<usize>(6)?, height * width);
-    require(one == 1 && channels == out.sizes[1] && groups.checked_mul(multiplier) == Some(channels), CHANNELS)?;
+    require(
+        one == 1 && channels == out.sizes[1] && groups.checked_mul(multiplier) == Some(channels),
+        CHANNELS,
+    )?;
     let filter = |channel: usize| values[channel..].iter().step_by(channels);
     let filter_sum = |channel| filter(channel).fold(0, |sum: i32, &weight| sum.wrapping_add(weight.into()));
     let shape = if multiplier == 1 { [1, channels, taps] } else { [groups, multiplier, taps] };
@@ -127,7 +137,10 @@ pub fn linear(call: &mut Call) -> Lowered {
     let (input, out, (matrix, values)) = (call.input(0, I8)?, call.output(I8)?, weights(call, 2)?);
     let ([outputs, inputs, ..], last) = (matrix.sizes, |view: &View| view.shape().last().copied());
     let rows = input.elements() / inputs;
-    require(last(&input) == Some(inputs) && last(&out) == Some(outputs) && out.elements() / outputs == rows, CHANNELS)?;
+    require(
+        last(&input) == Some(inputs) && last(&out) == Some(outputs) && out.elements() / outputs == rows,
+        CHANNELS,
+    )?;
     require(call.int::<i64>(5)? == 0, "weights with a zero point are not supported")?;
     let (&[multiplier], &[shift]) = (&*call.ints(7)?, &*call.ints(8)?) else {
         return Err("it has more than one scale, which is not supported".into());
@@ -141,21 +154,21 @@ pub fn linear(call: &mut Call) -> Lowered {
         None => folded_bias(bias, output, sum(&values[output * inputs..][..inputs]), zero_point),
     };
 
-    let (op, table) = if rows > 1 {
-        let blocks = blocks(call, [1, outputs, inputs], &mut rescale, &|output| Ok((bias_of(output), scale)))?;
-        (Conv::new(Window::pointwise(rows), [1, inputs, outputs], zero_point, rescale).into(), blocks)
-    } else {
-        let (buffer, biases) = match folded {
-            Some(folded) => (call.input(3, I32)?.buffer, folded),
-            None => {
-                let (buffer, bytes) = call.builder.derive(outputs.saturating_mul(4))?;
-                let biases: &mut [i32] = bytes.map(bytemuck::cast_slice_mut).unwrap_or_default();
-                biases.iter_mut().enumerate().for_each(|(output, bias)| *bias = bias_of(output));
-                (buffer, &*biases)
-            }
+    let (op, table) = if rows == 1 && Linear::suits(outputs, scale) {
+        let biases = if folded.is_some() {
+            call.input(3, I32)?.buffer
+        } else {
+            let (buffer, bytes) = call.builder.derive(outputs.saturating_mul(4))?;
+            let biases: &mut [i32] = bytes.map(bytemuck::cast_slice_mut).unwrap_or_default();
+            biases.iter_mut().enumerate().for_each(|(output, bias)| *bias = bias_of(output));
+            buffer
         };
-        biases.iter().for_each(|&bias| rescale.admit(scale, bias, inputs));
-        (Linear { inputs, outputs, layout: WeightLayout::Exported, scale, rescale }.into(), buffer)
+        let Rescale { zero_point, clamp, .. } = rescale;
+        (Linear { inputs, outputs, layout: WeightLayout::Exported, scale, zero_point, clamp }.into(), biases)
+    } else {
+        let blocks =
+            blocks(call, [1, outputs, inputs], &mut rescale, &|output| Ok((bias_of(output), scale)))?;
+        (Conv::new(Window::pointwise(rows), [1, inputs, outputs], zero_point, rescale).into(), blocks)
     };
     call.emit_in(&CONTIGUOUS, op, &input, [matrix.buffer, table], &out)
 }
@@ -163,10 +176,20 @@ pub fn linear(call: &mut Call) -> Lowered {
 pub fn batch_matmul(call: &mut Call) -> Lowered {
     let (left, right, out) = (call.input(0, I8)?, call.input(2, I8)?, call.output(I8)?);
     let ([batches, rows, depth, ..], columns) = (left.sizes, right.sizes[1]);
-    let agree = left.rank == 3 && right.shape() == [batches, columns, depth] && out.shape() == [batches, rows, columns];
+    let agree = left.rank == 3
+        && right.shape() == [batches, columns, depth]
+        && out.shape() == [batches, rows, columns];
     require(agree, "its matrices' shapes do not agree")?;
     let offsets = [-i32::from(call.offset(1)?), -i32::from(call.offset(3)?)];
-    let product = BatchMatMul { batches, rows, columns, depth, offsets, scale: call.scale(5)?, zero_point: call.int(4)? };
+    let product = BatchMatMul {
+        batches,
+        rows,
+        columns,
+        depth,
+        offsets,
+        scale: call.scale(5)?,
+        zero_point: call.int(4)?,
+    };
     let right = call.arranged(&right, &CONTIGUOUS)?;
     call.emit_in(&CONTIGUOUS, product.into(), &left, [right.buffer, Buffer::NONE], &out)
 }

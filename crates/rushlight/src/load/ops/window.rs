@@ -37,12 +37,18 @@ pub fn pair(call: &Call, index: usize, flat: Option<i64>) -> Result<[i64; 2], Pr
 impl Sliding {
     /// From the stride at argument `index`, the padding after it, and the dilation at `dilation`.
     /// A `flat` layer has no `y` axis of its own.
-    pub fn convolution(call: &Call, kernel: [usize; 2], [index, dilation]: [usize; 2], flat: bool) -> Result<Self, Problem> {
+    pub fn convolution(
+        call: &Call,
+        kernel: [usize; 2],
+        [index, dilation]: [usize; 2],
+        flat: bool,
+    ) -> Result<Self, Problem> {
         let padding = match *call.ints(index + 1)? {
             [top, left, bottom, right] => [[top, left], [bottom, right]],
             _ => [pair(call, index + 1, flat.then_some(0))?; 2],
         };
-        let (stride, dilation) = (pair(call, index, flat.then_some(1))?, pair(call, dilation, flat.then_some(1))?);
+        let (stride, dilation) =
+            (pair(call, index, flat.then_some(1))?, pair(call, dilation, flat.then_some(1))?);
         Ok(Self { kernel: kernel.map(|size| size as i64), stride, padding, dilation })
     }
 
@@ -50,7 +56,10 @@ impl Sliding {
     pub fn pooling(call: &Call, dilation: [i64; 2]) -> Result<Self, Problem> {
         let (kernel, padding) = (pair(call, 1, None)?, pair(call, 3, None)?);
         let stride = if call.ints(2)?.is_empty() { kernel } else { pair(call, 2, None)? };
-        require(padding[0] <= kernel[0] / 2 && padding[1] <= kernel[1] / 2, "its padding is over half its window")?;
+        require(
+            padding[0] <= kernel[0] / 2 && padding[1] <= kernel[1] / 2,
+            "its padding is over half its window",
+        )?;
         Ok(Self { kernel, stride, padding: [padding; 2], dilation })
     }
 
@@ -79,7 +88,8 @@ impl Sliding {
             }
         };
         require(expected == output as i64, "its output's shape does not follow from its input and window")?;
-        let [kernel, stride, dilation, padding] = [kernel, stride, dilation, before].map(|value| value as usize);
+        let [kernel, stride, dilation, padding] =
+            [kernel, stride, dilation, before].map(|value| value as usize);
         Ok(Axis { input, output, kernel, stride, dilation, padding })
     }
 }

@@ -26,15 +26,22 @@ impl Phase {
 }
 
 /// Puts the plugin beside the image, and gives the argument of QEMU's `-plugin`.
-pub fn install(session: &Session, mark: u64) -> Result<String> {
+pub fn install(session: &Session, setting: &str, address: u64) -> Result<String> {
     let version = output_of(Command::new(QEMU).arg("--version"))?;
-    let major: u32 = version.split([' ', '.']).find_map(|word| word.parse().ok()).context("QEMU gave no version")?;
+    let major: u32 =
+        version.split([' ', '.']).find_map(|word| word.parse().ok()).context("QEMU gave no version")?;
     let directory = cache_dir().join("meter");
     let mut cargo = Command::new("cargo");
-    cargo.current_dir(source_dir()).args(["build", "--quiet", "--release", "--package", "rushlight-meter", "--target-dir"]).arg(&directory);
+    cargo
+        .current_dir(source_dir())
+        .args(["build", "--quiet", "--release", "--package", "rushlight-meter", "--target-dir"])
+        .arg(&directory);
     output_of(cargo.args((major >= 9).then_some("--features=qemu-9")))?;
-    fs::copy(directory.join(format!("release/{DLL_PREFIX}rushlight_meter{DLL_SUFFIX}")), session.file("meter.so"))?;
-    Ok(format!("./meter.so,mark={mark}"))
+    fs::copy(
+        directory.join(format!("release/{DLL_PREFIX}rushlight_meter{DLL_SUFFIX}")),
+        session.file("meter.so"),
+    )?;
+    Ok(format!("./meter.so,{setting}={address}"))
 }
 
 pub fn phases(session: &Session) -> Result<Vec<Phase>> {
@@ -43,5 +50,9 @@ pub fn phases(session: &Session) -> Result<Vec<Phase>> {
         Some(Block { address: numbers.next()??, instructions: numbers.next()??, runs: numbers.next()?? })
     };
     let phase = |line: &str| line.split_whitespace().map(block).collect::<Option<_>>().map(Phase);
-    fs::read_to_string(session.file("counts.txt"))?.lines().map(phase).collect::<Option<_>>().context("the counts are garbled")
+    fs::read_to_string(session.file("counts.txt"))?
+        .lines()
+        .map(phase)
+        .collect::<Option<_>>()
+        .context("the counts are garbled")
 }

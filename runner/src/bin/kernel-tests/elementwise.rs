@@ -1,0 +1,51 @@
+//! Random elementwise operators.
+
+use rushlight::kernels::int8::{Add, Addend, Dequantize, Lookup, Mul, Pairing, Quantize};
+use rushlight::kernels::{DenseCopy, Fill, Scale};
+
+use crate::bench::{Bench, Data};
+
+fn pairing(bench: &mut Bench) -> Pairing {
+    let period = bench.size(1..=150);
+    Pairing { elements: period * bench.pick(&[1, 1, 3]), period }
+}
+
+fn add(bench: &mut Bench) {
+    let (half, other, any) =
+        (Scale { multiplier: 1 << 30, shift: 0 }, bench.scale(-6..=0), bench.scale(-31..=2));
+    let mut scales =
+        bench.pick(&[[half, other], [other, half], [half, other], [other, half], [half, any], [any, other]]);
+    // A subtraction negates the second.
+    scales[1].multiplier *= bench.pick(&[1, 1, -1]);
+    let addends = scales.map(|scale| Addend { zero_point: bench.zero_point(), scale });
+    let (usual, extreme) = (bench.scale(-20..=-17), bench.scale(-31..=1));
+    let scale = bench.pick(&[usual, usual, usual, extreme]);
+    let add =
+        Add { pairing: pairing(bench), addends, scale, zero_point: bench.zero_point(), clamp: bench.clamp() };
+    bench.check(&add, [Data::Bytes; 3]);
+}
+
+pub fn check_all(bench: &mut Bench) {
+    add(bench);
+    let input_zero_points = [bench.zero_point(), bench.zero_point()];
+    let mul = Mul {
+        pairing: pairing(bench),
+        input_zero_points,
+        scale: bench.scale(-9..=1),
+        zero_point: bench.zero_point(),
+    };
+    bench.check(&mul, [Data::Bytes; 3]);
+
+    let (elements, clamp, zero_point) = (bench.size(1..=100), bench.clamp(), bench.zero_point().into());
+    let any = 0.01 + bench.rng.f32();
+    let scale = bench.pick(&[any, 0.5, 1.0]);
+    let quantize =
+        Quantize { elements, scale, zero_point, min: clamp.min.into(), max: clamp.max.into(), wide: false };
+    bench.check(&quantize, [Data::WildFloats; 3]);
+    let dequantize = Dequantize { elements, scale, zero_point, wide: false };
+    bench.check_with(&dequantize, &dequantize, [Data::Bytes; 3], |want: f32, got| want == got);
+
+    bench.check(&Lookup { elements }, [Data::Bytes; 3]);
+    bench.check(&DenseCopy { bytes: elements }, [Data::Bytes; 3]);
+    bench.check(&Fill { bytes: elements, value: zero_point as u8 }, [Data::Bytes; 3]);
+}
