@@ -69,7 +69,7 @@ impl<'a> Zephyr<'a> {
             cmd!(sh, "cp -R tests/zephyr/rust_app {copy}").run()?;
             twister(&copy, "outside").run()
         });
-        summary.run("Zephyr builds", || {
+        summary.run("Zephyr builds with one model after another", || {
             let pytest = cmd!(sh, "{python} -m pytest -rsP tests/zephyr/pytest/test_builds.py");
             pytest.envs(environment.clone()).run()
         });

@@ -97,6 +97,7 @@ function(rushlight_link_crate library directory name)
   add_custom_target(clippy
     COMMAND ${cargo} clippy --workspace ${arguments} -- -D warnings -D clippy::undocumented_unsafe_blocks
     WORKING_DIRECTORY "${directory}"
+    COMMENT "Linting ${name}"
     USES_TERMINAL VERBATIM
   )
   add_dependencies(rushlight_firmware zephyr_generated_headers)

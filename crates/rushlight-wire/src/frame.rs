@@ -1,7 +1,6 @@
 use core::mem;
 
 use crc::{CRC_32_ISO_HDLC, Crc};
-use postcard::ser_flavors::{Cobs, Slice, crc::CrcModifier};
 
 use crate::Message;
 
@@ -12,6 +11,10 @@ pub const VERSION: u8 = 1;
 pub const MAX_FRAME_BYTES: usize = 256;
 
 const DELIMITER: u8 = 0;
+const CRC_BYTES: usize = 4;
+
+/// A frame adds the CRC, two delimiters and, at this length, one byte of COBS.
+const MAX_PACKET_BYTES: usize = MAX_FRAME_BYTES - CRC_BYTES - 3;
 
 static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
@@ -51,13 +54,18 @@ impl Encoder {
 
     /// The bytes to send. A message that is too long uses up no sequence number.
     pub fn encode(&mut self, message: &Message) -> Result<&[u8], Error> {
+        let mut packet = [0; MAX_PACKET_BYTES + CRC_BYTES];
+        let fields = (VERSION, self.sequence, message);
+        let length =
+            postcard::to_slice(&fields, &mut packet[..MAX_PACKET_BYTES]).or(Err(Error::TooLong))?.len();
+        let crc = CRC.checksum(&packet[..length]);
+        packet[length..][..CRC_BYTES].copy_from_slice(&crc.to_le_bytes());
+
         // The first byte stays a delimiter, which cuts this frame off from any noise before it.
-        let cobs = Cobs::try_new(Slice::new(&mut self.buffer[1..])).map_err(|_| Error::TooLong)?;
-        let packet = (VERSION, self.sequence, message);
-        let encoded = postcard::serialize_with_flavor(&packet, CrcModifier::new(cobs, CRC.digest()));
-        let length = 1 + encoded.map_err(|_| Error::TooLong)?.len();
+        let end = 1 + cobs::encode(&packet[..length + CRC_BYTES], &mut self.buffer[1..]);
+        self.buffer[end] = DELIMITER;
         self.sequence = self.sequence.wrapping_add(1);
-        Ok(&self.buffer[..length])
+        Ok(&self.buffer[..=end])
     }
 }
 

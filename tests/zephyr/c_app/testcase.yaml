@@ -1,6 +1,6 @@
 common:
   tags: rushlight
-  timeout: 120
+  timeout: 60
   platform_allow:
     - mps3/corstone300/an547
 tests:

@@ -75,7 +75,7 @@ def digits(app: App) -> Path:
 def test_a_pte_needs_no_pytorch_and_runs_as_on_bare_metal(app: App, digits: Path, tmp_path: Path) -> None:
     app.configure(f"../my models/{digits.name}")
     log = app.make(pytorch=False)
-    assert "flash" in log and "RAM" in log and "Helium" in log
+    assert re.search(r"Flash: \d+ bytes.*RAM: \d+ bytes.*quantized_conv2d\S* \d+ Helium", log)
 
     image = harness.first_digit()
     np.save(tmp_path / "image.npy", image)

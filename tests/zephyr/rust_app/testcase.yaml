@@ -1,7 +1,9 @@
 tests:
   rushlight.rust.outside:
-    tags: rushlight outside
-    timeout: 120
+    tags:
+      - rushlight
+      - outside
+    timeout: 60
     platform_allow:
       - mps3/corstone300/an547
     harness: console
