@@ -75,14 +75,22 @@ extern "C" fn rushlight_runner_mark() {
 #[inline(always)]
 pub fn measure<T>(stack_bytes: &mut usize, work: impl FnOnce() -> T) -> T {
     let top = cortex_m::register::msp::read() as *mut u32;
+    let bottom = top.wrapping_sub(WATCHED_STACK_WORDS);
     // SAFETY: nothing lives below the stack pointer, no interrupt is enabled, and the RAM is far larger.
+    // The loops are plain ones, because a call would put its frame in the paint.
     unsafe {
-        (1..=WATCHED_STACK_WORDS).for_each(|depth| top.sub(depth).write_volatile(PAINT));
+        let mut word = top;
+        while word != bottom {
+            word = word.sub(1);
+            word.write_volatile(PAINT);
+        }
         rushlight_runner_mark();
         let result = work();
         rushlight_runner_mark();
-        let deepest = (1..=WATCHED_STACK_WORDS).rfind(|&depth| top.sub(depth).read_volatile() != PAINT);
-        *stack_bytes = (*stack_bytes).max(4 * deepest.unwrap_or(0));
+        while word != top && word.read_volatile() == PAINT {
+            word = word.add(1);
+        }
+        *stack_bytes = (*stack_bytes).max(top.addr() - word.addr());
         result
     }
 }

@@ -5,7 +5,7 @@ use rushlight::kernels::{BLOCK, Operation, Span};
 use rushlight::{Isa, Op};
 
 /// Finding a step's buffers and entering its kernel.
-const STEP: f64 = 250.0;
+const STEP: f64 = 350.0;
 
 pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
     let written = op.footprint(rows.clone()).write.len() as f64;
@@ -30,6 +30,9 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
                 + 200.0;
             depthwise.channels.div_ceil(16) as f64
                 * (rows.len().next_multiple_of(together) as f64 * row + 150.0)
+        }
+        (Op::Depthwise(depthwise), Isa::Dsp) => {
+            macs * 2.0 + written * 20.0 + depthwise.channels as f64 * 60.0
         }
         (Op::DenseCopy(_), _) => written * if isa == Isa::Helium { 0.2 } else { 0.6 },
         (Op::Linear(_), Isa::Helium) => macs / 7.0,

@@ -1,6 +1,6 @@
 //! The inner loops that an instruction set may replace.
 
-use crate::float::{self, Lanes, Quad, QuadProduct};
+use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
     Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patch, Quantize,
 };
@@ -94,9 +94,8 @@ pub trait Loops: Sized {
         to.fill(value);
     }
 
-    /// For each of `count` channels, `step` apart in `from`, copies `lanes` to a quad of `to`.
-    fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
-        float::gather_quads(from, lanes, to, count)
+    fn gather_quads(conv: &FloatConv, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {
+        conv.gather(tile, input, quads)
     }
 
     fn multiply_quads(product: &QuadProduct, sums: &mut [Quad]) -> Done {

@@ -29,11 +29,15 @@ impl<'a> Io<'a> {
 
 /// An absent operand is empty, and then need not be aligned.
 fn cast<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
-    if bytes.is_empty() { Some(&[]) } else { bytemuck::try_cast_slice(bytes).ok() }
+    if align_of::<T>() > 1 && bytes.is_empty() { Some(&[]) } else { bytemuck::try_cast_slice(bytes).ok() }
 }
 
 pub(crate) fn cast_mut<T: Pod>(bytes: &mut [u8]) -> Option<&mut [T]> {
-    if bytes.is_empty() { Some(&mut []) } else { bytemuck::try_cast_slice_mut(bytes).ok() }
+    if align_of::<T>() > 1 && bytes.is_empty() {
+        Some(&mut [])
+    } else {
+        bytemuck::try_cast_slice_mut(bytes).ok()
+    }
 }
 
 /// Splits `count` items off the front of `scratch`.

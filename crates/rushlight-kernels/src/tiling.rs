@@ -29,10 +29,8 @@ impl ConvTiling {
     pub(crate) const SMALLEST: Self = Self { pixels: 3, gathered: false, staging_bytes: 0 };
     const MOST_PIXELS: usize = 48;
     const LEAST_PIXELS: usize = 12;
-    /// Tiles shrink towards `LEAST_PIXELS` to keep their scratch under this.
-    const SCRATCH_GOAL: usize = 3584;
     /// Longer inner loops gain little from being unrolled.
-    const MOST_UNROLLED_VECTORS: usize = 24;
+    const MOST_UNROLLED_VECTORS: usize = 36;
     /// The DSP kernel widens this many pixels at a time.
     pub(crate) const DSP_PIXELS: usize = 4;
 
@@ -47,9 +45,13 @@ impl ConvTiling {
         let gathered = count > 1 && total([multiply(1, conv.depth()), copy]) < direct;
 
         let mut pixels = Self::MOST_PIXELS.min((conv.window.output_pixels().div_ceil(3) * 3) as usize);
+        // Tiles shrink towards `LEAST_PIXELS` to keep their scratch in proportion to the tensors.
+        let pixel_bytes = conv.output_channels().max(conv.input_channels()) as u64;
+        let goal = (conv.window.output_pixels().saturating_mul(pixel_bytes) / 4).clamp(2048, 4096) as usize;
+        let goal = goal.max(conv.depth().saturating_mul(9));
         loop {
             let tiling = Self::with_pixels(conv, gathered, pixels);
-            if pixels <= Self::LEAST_PIXELS || tiling.scratch_bytes(conv, Isa::Helium) <= Self::SCRATCH_GOAL {
+            if pixels <= Self::LEAST_PIXELS || tiling.scratch_bytes(conv, Isa::Helium) <= goal {
                 return tiling;
             }
             pixels -= 3;
@@ -154,10 +156,10 @@ impl DepthwiseTiling {
     pub(crate) fn scratch_bytes(depthwise: &Depthwise, isa: Isa) -> usize {
         match isa {
             Isa::Plain => 0,
-            // A pointer for each tap, each channel's weights in 16 bits and its four parameters, and padding.
+            // Three words for each tap, each channel's weights in 16 bits and its four parameters, and padding.
             Isa::Dsp => {
                 let (pairs, channels) = (depthwise.window.taps().div_ceil(2), Self::dsp_channels(depthwise));
-                total([product([pairs, 8]), product([channels, pairs + 4, 4]), channels])
+                total([product([pairs, 24]), product([channels, pairs + 4, 4]), channels])
             }
             Isa::Helium => {
                 let tiling = Self::new(depthwise);

@@ -47,6 +47,15 @@ impl Axis {
         clip(output * self.stride)..clip(output * self.stride + self.reach())
     }
 
+    /// The taps of an output that read no padding.
+    #[inline(always)]
+    pub fn taps_inside(&self, output: usize) -> Span {
+        let taps_before = |limit: usize| {
+            limit.saturating_sub(output * self.stride).div_ceil(self.dilation.max(1)).min(self.kernel)
+        };
+        taps_before(self.padding)..taps_before(self.padding + self.input)
+    }
+
     /// The outputs that read no padding.
     pub fn interior(&self) -> Span {
         self.interior_of(0, self.reach())

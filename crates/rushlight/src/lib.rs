@@ -38,7 +38,7 @@ pub const ISA: Isa = <kernels::Native as kernels::Loops>::ISA;
 #[doc(hidden)]
 #[allow(non_upper_case_globals)]
 pub mod baked {
-    pub use rushlight_kernels::float::{Arithmetic::*, Function::*, Pooling::*, *};
+    pub use rushlight_kernels::float::{Arithmetic::*, Function::*, Number::*, Pooling::*, *};
     #[cfg(all(target_arch = "arm", feature = "helium"))]
     pub use rushlight_kernels::helium::Unrolled;
     pub use rushlight_kernels::int8::{WeightLayout::*, *};

@@ -1,9 +1,8 @@
 //! The executor: hands each step's buffers to its kernel.
 
-use core::mem::take;
 use core::ops::{Deref, DerefMut};
 
-use rushlight_kernels::{Done, Io, Kernel, MAX_READS, Span};
+use rushlight_kernels::{Done, Io, Kernel, MAX_READS};
 
 use crate::{Buffer, Error, Input, Output, Plan, Role, Space, Step};
 
@@ -81,21 +80,18 @@ impl<'a, K: Kernel> Model<'a, K> {
     }
 
     fn execute(&mut self, step: &Step, inputs: &[Input], outputs: &mut [Output]) -> Done {
-        let in_arena = |buffer: &Buffer| if buffer.space == Space::Arena { buffer.span() } else { 0..0 };
-        let (write, scratch) = (in_arena(&step.write), in_arena(&step.scratch));
-        let write_first = write.end <= scratch.start;
-        let (low, high) = if write_first { (write, scratch) } else { (scratch, write) };
-
         // The arena falls into the two written parts, and three around them that can be read.
-        let mut rest = &mut *self.arena;
-        let mut cut = |span: Span| {
-            take(&mut rest).split_at_mut_checked(span.end.checked_sub(span.start)?).map(|(part, tail)| {
-                rest = tail;
-                part
-            })
+        let in_arena = |buffer: &Buffer| match buffer.space {
+            Space::Arena => (buffer.offset as usize, buffer.len as usize),
+            _ => (0, 0),
         };
-        let (below, first, between) = (&*cut(0..low.start)?, cut(low.clone())?, &*cut(low.end..high.start)?);
-        let second = cut(high.clone())?;
+        let (write, scratch) = (in_arena(&step.write), in_arena(&step.scratch));
+        let write_first = write < scratch;
+        let (low, high) = if write_first { (write, scratch) } else { (scratch, write) };
+        let (front, back) = self.arena.split_at_mut_checked(high.0)?;
+        let ((below, front), (second, above)) =
+            (front.split_at_mut_checked(low.0)?, back.split_at_mut_checked(high.1)?);
+        let (first, between) = front.split_at_mut_checked(low.1)?;
         let (mut write, scratch) = if write_first { (first, second) } else { (second, first) };
         if let Space::Output(index) = step.write.space {
             write = outputs.get_mut(usize::from(index))?.bytes.get_mut(step.write.span())?;
@@ -106,14 +102,14 @@ impl<'a, K: Kernel> Model<'a, K> {
             let start = buffer.offset as usize;
             let (memory, base) = match buffer.space {
                 Space::Weights => (self.plan.weights, 0),
-                Space::Arena if start >= high.end => (&*rest, high.end),
-                Space::Arena if start >= low.end => (between, low.end),
-                Space::Arena => (below, 0),
+                Space::Arena if start >= high.0 => (&*above, high.0 + high.1),
+                Space::Arena if start >= low.0 => (&*between, low.0 + low.1),
+                Space::Arena => (&*below, 0),
                 Space::Derived => (self.plan.derived, 0),
                 Space::Input(index) => (inputs.get(usize::from(index))?.bytes, 0),
                 Space::Output(_) => return None,
             };
-            *read = memory.get(start - base..)?.get(..buffer.len as usize)?;
+            *read = memory.get(start.wrapping_sub(base)..)?.get(..buffer.len as usize)?;
         }
         self.plan.kernels.get(usize::from(step.kernel))?.run(step.rows(), Io { reads, write, scratch })
     }

@@ -61,7 +61,7 @@ fn compute<L: Loops>(kernel: &impl Operation, rows: Span, io: Io) -> Done {
 ops! {
     Conv, Depthwise, TransposedConv, Linear, BatchMatMul, AveragePool, MaxPool, Softmax,
     Add, Mul, Div, Extremum, Lookup, Quantize, Dequantize,
-    FloatConv, FloatPool, FloatSoftmax, BatchNorm, Binary, Unary, Mean,
+    FloatConv, FloatPool, FloatSoftmax, BatchNorm, Binary, Unary, Mean, ToFloat,
     DenseCopy, StridedCopy, Fill,
 }
 
@@ -72,9 +72,8 @@ impl Op {
             Self::Conv(_) | Self::Depthwise(_) | Self::TransposedConv(_) | Self::Linear(_) => true,
             Self::Add(add) => add.halved_first([(); 2]).is_some(),
             Self::Mul(mul) => isa == Isa::Helium && mul.scale.shift < 0,
-            Self::Quantize(Quantize { wide, .. }) | Self::Dequantize(Dequantize { wide, .. }) => {
-                isa == Isa::Helium && !wide
-            }
+            Self::Quantize(quantize) => !quantize.wide,
+            Self::Dequantize(dequantize) => isa == Isa::Helium && !dequantize.wide,
             Self::AveragePool(_)
             | Self::MaxPool(_)
             | Self::Lookup(_)

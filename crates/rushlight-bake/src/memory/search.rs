@@ -57,9 +57,9 @@ fn bands(graph: &Graph, nodes: &Span) -> Vec<usize> {
     let counts = graph.nodes[nodes.clone()].iter().map(|node| node.op.rows());
     let coarsest = counts.filter(|&count| count > 1 && rows.is_multiple_of(count)).min().unwrap_or(rows);
     let steps = (0..usize::BITS - 2).flat_map(|power| [1 << power, 3 << power]);
-    let parts = [1, 2, 3, 4].map(|parts| coarsest.div_ceil(parts));
+    let parts = [1, 2, 3, 4, 5, 6].map(|parts| coarsest.div_ceil(parts));
     let mut heights: Vec<_> = steps
-        .filter(|&height| height < coarsest / 4 && coarsest / height <= MOST_BANDS)
+        .filter(|&height| height < coarsest / 3 && coarsest / height <= MOST_BANDS)
         .chain(parts)
         .collect();
     heights.sort_unstable();

@@ -50,7 +50,7 @@ pub fn saturate(value: i32) -> i8 {
 pub struct Shrink {
     pub multiplier: i32,
     pub shift: i32,
-    half: i32,
+    pub half: i32,
 }
 
 impl Shrink {
@@ -60,26 +60,20 @@ impl Shrink {
         Self { multiplier: scale.multiplier, shift, half: (1u32.wrapping_shl(shift as u32) >> 1) as i32 }
     }
 
-    /// `nudge` is -1 where a half must round down, and otherwise 0.
+    /// The scale must shift right. Taking one off a negative value rounds its halves away from zero.
     #[inline(always)]
-    pub fn rounded(self, value: i32, nudge: i32) -> i32 {
+    pub fn apply(self, value: i32) -> i32 {
         let result;
         // SAFETY: registers only.
         unsafe {
             asm!(
                 "smmlar {result}, {doubled}, {multiplier}, {result}",
                 "asr {result}, {result}, {shift}",
-                result = inout(reg) self.half + nudge => result, doubled = in(reg) value << 1,
+                result = inout(reg) self.half + (value >> 31) => result, doubled = in(reg) value << 1,
                 multiplier = in(reg) self.multiplier, shift = in(reg) self.shift,
                 options(pure, nomem, nostack, preserves_flags),
             );
         }
         result
-    }
-
-    /// The scale must shift right.
-    #[inline(always)]
-    pub fn apply(self, value: i32) -> i32 {
-        self.rounded(value, value >> 31)
     }
 }

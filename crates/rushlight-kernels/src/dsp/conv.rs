@@ -1,9 +1,8 @@
 //! Convolution: widens four pixels' windows once, then streams each filter past them.
 
-use core::arch::naked_asm;
+use core::arch::{asm, naked_asm};
 
 use super::Dsp;
-use super::arithmetic::widen_eight;
 use crate::int8::{Conv, Layer, Tile};
 use crate::operation::{carve, holds};
 use crate::tiling::ConvTiling;
@@ -24,18 +23,19 @@ struct Channels {
     blocks: *const Block,
     /// Channel 0 of each pixel.
     out: [*mut i8; PIXELS],
-    zero_point: i32,
     end: usize,
-    /// Null unless the layer needs the full arithmetic.
-    general: *const Rescale,
+    zero_point: i32,
+    rounding: u32,
+    rescale: *const Rescale,
 }
 
 unsafe extern "C" fn finish_in_full(channels: &Channels, channel: usize, sums: &[i32; PIXELS]) {
-    for (sum, out) in sums.iter().zip(channels.out) {
+    // Opaque, so that this rare path is not unrolled.
+    for (sum, out) in sums.iter().zip(core::hint::black_box(&channels.out[..])) {
         // SAFETY: `multiply`'s contract.
         unsafe {
             *out.add(channel) =
-                (*channels.general).apply((*channels.blocks.add(channel / BLOCK)).get(channel).1, *sum)
+                (*channels.rescale).apply((*channels.blocks.add(channel / BLOCK)).get(channel).1, *sum)
         };
     }
 }
@@ -91,36 +91,42 @@ unsafe extern "C" fn multiply(channels: &mut Channels, first: usize) {
         "cmp r12, r6",
         "bne 3b",
         "ldm sp, {{r0, r2, r3}}",
-        "ldr r1, [r0, #44]",
-        "cmp r1, #0",
-        "bne 6f",
+        "ldrd r4, r6, [r0, #40]",
+        "cmp r6, #{signed}",
+        "bhi 6f",
         // r1 is the half that rounds, r2 the shift, r3 the multiplier and r4 the zero point.
         "ldrsb r2, [r2, #64]",
         "ldr r3, [r3, #32]",
-        "ldr r4, [r0, #36]",
-        "mvns r1, r2",
-        "negs r2, r2",
-        "movs r5, #1",
+        "mvn r1, r2",
+        "rsb r2, r2, #0",
+        "mov r5, #1",
         "lsl r1, r5, r1",
+        ".macro finish signed",
         ".irp sum, r8, r9, r10, r11",
-        "add r5, r1, \\sum, asr #31",
+        ".if \\signed", "add r5, r1, \\sum, asr #31", ".endif",
         "lsl \\sum, #1",
-        "smmlar r5, \\sum, r3, r5",
+        ".if \\signed", "smmlar r5, \\sum, r3, r5", ".else", "smmlar r5, \\sum, r3, r1", ".endif",
         "asrs r5, r2",
         "add r5, r4",
         "ssat \\sum, #8, r5",
         ".endr",
-        "ldrd r1, r2, [r0, #20]",
+        ".endm",
+        "beq 8f",
+        "finish 0",
+        "7: ldrd r1, r2, [r0, #20]",
         "ldrd r3, r4, [r0, #28]",
         "strb r8, [r1, r7]",
         "strb r9, [r2, r7]",
         "strb r10, [r3, r7]",
         "strb r11, [r4, r7]",
         "5: adds r7, #1",
-        "ldr r1, [r0, #40]",
+        "ldr r1, [r0, #36]",
         "cmp r7, r1",
         "bne 2b",
         "pop {{r0-r2, r4-r11, pc}}",
+        "8: finish 1",
+        ".purgem finish",
+        "b 7b",
         "6: push {{r8-r11}}",
         "mov r1, r7",
         "mov r2, sp",
@@ -129,17 +135,35 @@ unsafe extern "C" fn multiply(channels: &mut Channels, first: usize) {
         "ldr r0, [sp]",
         "b 5b",
         finish_in_full = sym finish_in_full,
+        signed = const Rounding::Signed as u32,
     )
 }
 
 /// Widens `count` pixels, `pitch` apart in `source`. Spare lanes repeat the last.
-#[inline(never)]
+#[inline(always)]
 fn widen(source: &[i8], pitch: usize, count: usize, widened: &mut [Widened]) -> Done {
-    for lane in 0..PIXELS {
-        let eights = source.get(lane.min(count - 1) * pitch..)?.get(..widened.len() * 8)?.as_chunks().0;
-        for (to, from) in widened.iter_mut().zip(eights) {
-            [to[0][lane], to[1][lane]] = widen_eight(from);
-        }
+    holds(source.len(), count, pitch, widened.len() * 8)?;
+    let pixel = |lane: usize| source.as_ptr().wrapping_add(lane.min(count - 1) * pitch);
+    // SAFETY: `holds` checked the pixels, and that there is something to widen. `ldr` takes any alignment.
+    unsafe {
+        asm!(
+            ".macro two_pixels first, second",
+            "ldr r1, [\\first], #4",
+            "ldr r3, [\\second], #4",
+            "sxtb16 r0, r1",
+            "sxtb16 r1, r1, ror #8",
+            "sxtb16 r2, r3",
+            "sxtb16 r3, r3, ror #8",
+            "stm {to}!, {{r0-r3}}",
+            ".endm",
+            "2: .rept 2; two_pixels {a}, {b}; two_pixels {c}, {d}; .endr",
+            "cmp {to}, {end}",
+            "bne 2b",
+            ".purgem two_pixels",
+            a = inout(reg) pixel(0) => _, b = inout(reg) pixel(1) => _, c = inout(reg) pixel(2) => _, d = inout(reg) pixel(3) => _,
+            to = inout(reg) widened.as_mut_ptr() => _, end = in(reg) widened.as_ptr_range().end,
+            out("r0") _, out("r1") _, out("r2") _, out("r3") _, options(nostack),
+        );
     }
     Some(())
 }
@@ -154,6 +178,10 @@ pub fn run(conv: &Conv, rows: Span, layer: Layer) -> Done {
     let widened = carve::<Widened>(&mut scratch, padded / 8)?;
     let (spare, patches) =
         (carve::<i8>(&mut scratch, padded)?, carve::<i8>(&mut scratch, gathered * padded)?);
+    if padded > depth {
+        // What lies past a filter is multiplied by these zeros.
+        Dsp::fill(0, patches);
+    }
     // Filters that would be read past the end of the weights are read from `spare` instead.
     let readable = weights.len().checked_sub(padded).map_or(0, |last| last / depth + 1).min(step);
 
@@ -178,12 +206,6 @@ pub fn run(conv: &Conv, rows: Span, layer: Layer) -> Done {
                 )
             } else {
                 conv.gather::<Dsp>(&tile, patches, padded)?;
-                if padded > depth {
-                    // What lies past a filter is multiplied by these zeros.
-                    patches.chunks_exact_mut(padded).try_for_each(|patch| {
-                        Dsp::copy([0; 8].get(..padded - depth)?, patch.get_mut(depth..)?)
-                    })?;
-                }
                 (&*patches, padded)
             };
             while first < tile.pixels.end {
@@ -199,11 +221,8 @@ pub fn run(conv: &Conv, rows: Span, layer: Layer) -> Done {
                     out: [0, 1, 2, 3].map(|lane: usize| to.wrapping_add(lane.min(count - 1) * step)),
                     zero_point: conv.rescale.zero_point.into(),
                     end: direct,
-                    general: if conv.rescale.rounding == Rounding::General {
-                        &conv.rescale
-                    } else {
-                        core::ptr::null()
-                    },
+                    rounding: conv.rescale.rounding as u32,
+                    rescale: &conv.rescale,
                 };
                 if direct > 0 {
                     // SAFETY: `holds` checked the output, and these filters are `readable`.

@@ -4,7 +4,7 @@
 use core::arch::asm;
 
 use super::Dsp;
-use super::arithmetic::{Shrink, saturate};
+use super::arithmetic::{Shrink, saturate, widen_eight};
 use crate::int8::{Depthwise, Layer};
 use crate::operation::{carve, holds};
 use crate::tiling::DepthwiseTiling;
@@ -106,51 +106,55 @@ fn prepare(depthwise: &Depthwise, layer: &Layer, channels: Span, stream: &mut [W
             (biases[lane], *shrink) = (bias, Shrink::new(scale));
         }
         // The weights end after the last tap, so an odd one out is paired with zeros.
-        let tap = |tap: usize| {
-            layer
-                .weights
-                .get(tap * depthwise.channels + first..)
-                .and_then(<[i8]>::first_chunk)
-                .unwrap_or(&[0; 4])
+        let mut taps = layer.weights.get(first..)?;
+        let mut next = || {
+            let tap: u32 = taps.first_chunk::<4>().map_or(0, |bytes| bytemuck::cast(*bytes));
+            taps = taps.get(depthwise.channels..).unwrap_or_default();
+            tap
         };
-        for (pair, words) in weights.iter_mut().enumerate() {
-            let (low, high) = (tap(2 * pair), tap(2 * pair + 1));
-            *words = core::array::from_fn(|lane| i32::from(low[lane]) & 0xffff | i32::from(high[lane]) << 16);
+        for words in weights {
+            let (low, high) = (next(), next());
+            *words = bytemuck::cast(widen_eight(&bytemuck::cast([
+                low & 0xffff | high << 16,
+                low >> 16 | high & !0xffff,
+            ])));
         }
     }
     Some(())
 }
 
-/// Points the taps at a pixel's window, from `channel`. Returns whether it has no padding.
+/// For each tap of a row's first window: its address, even if that is in the padding, and its column,
+/// which is out of range for any pixel in a row of padding.
 #[inline(never)]
-fn list_taps(
+fn list_row(
     depthwise: &Depthwise,
     layer: &Layer,
-    [row, output_x, channel]: [usize; 3],
-    padding: usize,
-    taps: &mut [usize],
-) -> Option<bool> {
-    let (Depthwise { window, channels, .. }, mut interior) = (depthwise, true);
+    row: usize,
+    channel: usize,
+    corner: &mut [[usize; 2]],
+) -> Done {
+    const NEVER: usize = usize::MAX / 2;
+    let Depthwise { window, channels, .. } = depthwise;
     let ((image, output_y), x, row_bytes) = (window.locate(row), &window.x, window.x.input * channels);
-    let (mut taps, left) = (taps.iter_mut(), (output_x * x.stride).wrapping_sub(x.padding));
-    let mut address = padding;
+    let (mut at, mut last) = (0, [0, NEVER]);
     for tap_y in 0..window.y.kernel {
-        // A row of padding has no columns.
-        let (start, width) = match window.y.source(output_y, tap_y) {
-            Some(source) => (
-                layer.input.get((image + source - layer.first_row) * row_bytes..)?.get(..row_bytes)?,
-                x.input,
+        let (start, mut column) = match window.y.source(output_y, tap_y) {
+            Some(y) => (
+                layer.input.get((image + y - layer.first_row) * row_bytes..)?.get(..row_bytes)?,
+                x.padding.wrapping_neg(),
             ),
-            None => (layer.input, 0),
+            None => (layer.input, NEVER),
         };
-        let (start, mut column) = (start.as_ptr().expose_provenance() + channel, left);
-        for tap in taps.by_ref().take(x.kernel) {
-            address = if column < width { start + column * channels } else { padding };
-            (*tap, interior, column) = (address, interior && column < width, column.wrapping_add(x.dilation));
+        let (start, end) = (start.as_ptr().expose_provenance() + channel, at + x.kernel);
+        while at < end {
+            last = [start.wrapping_add(column.wrapping_mul(*channels)), column];
+            (*corner.get_mut(at)?, at, column) = (last, at + 1, column.wrapping_add(x.dilation));
         }
     }
-    taps.for_each(|spare| *spare = address);
-    Some(interior)
+    if let Some(spare) = corner.get_mut(at) {
+        *spare = last;
+    }
+    Some(())
 }
 
 pub fn run(depthwise: &Depthwise, rows: Span, mut layer: Layer) -> Done {
@@ -165,8 +169,9 @@ pub fn run(depthwise: &Depthwise, rows: Span, mut layer: Layer) -> Done {
     layer.weights = layer.weights.get(..window.taps() * channels)?;
     let (taps, stream) =
         (carve::<[usize; 2]>(&mut scratch, pairs)?, carve::<Words>(&mut scratch, most / 4 * (pairs + 4))?);
-    let padding = carve::<i8>(&mut scratch, most)?;
+    let (corner, padding) = (carve::<[usize; 2]>(&mut scratch, 2 * pairs)?, carve::<i8>(&mut scratch, most)?);
     Dsp::fill(padding_value, padding);
+    let padding = padding.as_ptr().expose_provenance();
     let pixel = match pairs {
         _ if rescale.rounding == Rounding::General => pixel::<0, true>,
         5 => pixel::<5, false>,
@@ -180,23 +185,23 @@ pub fn run(depthwise: &Depthwise, rows: Span, mut layer: Layer) -> Done {
         prepare(depthwise, &layer, first..end, stream)?;
         let mut at = first;
         for row in rows.clone() {
+            list_row(depthwise, &layer, row, first, corner)?;
             // Along the inside of a row, one list serves every pixel.
             let (mut sliding, mut offset) = (false, 0);
+            let is_inside = window.y.taps_inside(window.locate(row).1).len() == window.y.kernel;
             for output_x in 0..window.x.output {
                 if sliding && output_x < interior.end {
                     offset += window.x.stride * channels;
                 } else {
-                    let padding = padding.as_ptr().expose_provenance();
-                    (sliding, offset) = (
-                        list_taps(
-                            depthwise,
-                            &layer,
-                            [row, output_x, first],
-                            padding,
-                            taps.as_flattened_mut(),
-                        )?,
-                        0,
-                    );
+                    let (right, width) = (output_x * window.x.stride, window.x.input);
+                    for (tap, &[address, column]) in taps.as_flattened_mut().iter_mut().zip(&*corner) {
+                        *tap = if column.wrapping_add(right) < width {
+                            address.wrapping_add(right * channels)
+                        } else {
+                            padding
+                        };
+                    }
+                    (sliding, offset) = (is_inside && interior.contains(&output_x), 0);
                 }
                 // SAFETY: the taps are in rows of the image or in the padding, and the stream was just prepared.
                 unsafe {

@@ -2,16 +2,16 @@
 //! values, so a word of four bytes is widened into its even pair and its odd pair.
 #![allow(unsafe_code)]
 
+mod add;
 mod arithmetic;
+mod bytes;
 mod conv;
 mod depthwise;
 
-use core::arch::asm;
-
-use self::arithmetic::{Shrink, dual_multiply, saturate, widen_eight};
+use self::arithmetic::{dual_multiply, widen_eight};
 use crate::int8::{Add, Conv, Depthwise, Layer, Linear, WeightLayout, dot};
 use crate::operation::carve;
-use crate::{Done, Isa, Loops, Rescale, Scale, Span};
+use crate::{Done, Isa, Loops, Rescale, Span};
 
 pub struct Dsp;
 
@@ -65,52 +65,47 @@ impl Loops for Dsp {
         Some(())
     }
 
-    /// These cores load and store words at any alignment, which the library's copy does not know.
     #[inline(always)]
     fn copy(from: &[i8], to: &mut [i8]) -> Done {
-        let to = to.get_mut(..from.len())?;
-        // SAFETY: both slices have that many bytes: sixteen at a time, then each bit of the rest.
+        if from.is_empty() { Some(()) } else { bytes::copy_pieces((from, 0), (to, 0), 1, from.len()) }
+    }
+
+    #[inline(always)]
+    fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, bytes: usize) -> Done {
+        bytes::copy_pieces(from, to, count, bytes)
+    }
+
+    #[inline(always)]
+    fn fill(value: i8, to: &mut [i8]) {
+        bytes::fill(value, to);
+    }
+
+    /// The FPU rounds and saturates in one instruction, and takes NaN to zero.
+    #[cfg(target_abi = "eabihf")]
+    fn quantize(quantize: &crate::int8::Quantize, input: &[f32], out: &mut [i8]) {
+        let Some(out) = out.get_mut(..input.len()).filter(|out| !out.is_empty()) else { return };
+        // SAFETY: the slices have the same length, which is not zero.
         unsafe {
-            asm!(
-                ".macro words count",
-                ".rept \\count", "ldr {word}, [{from}], #4", "str {word}, [{to}], #4", ".endr",
-                ".endm",
-                "b 3f",
-                "2: words 4",
-                "3: subs {len}, #16",
-                "bhs 2b",
-                "lsls {len}, #29",
-                "bcc 4f",
-                "words 2",
-                "4: itt mi", "ldrmi {word}, [{from}], #4", "strmi {word}, [{to}], #4",
-                "lsls {len}, #2",
-                "itt cs", "ldrhcs {word}, [{from}], #2", "strhcs {word}, [{to}], #2",
-                "itt mi", "ldrbmi {word}, [{from}]", "strbmi {word}, [{to}]",
-                ".purgem words",
-                from = inout(reg) from.as_ptr() => _, to = inout(reg) to.as_mut_ptr() => _,
-                len = inout(reg) from.len() => _, word = out(reg) _, options(nostack),
+            core::arch::asm!(
+                "vmov s1, {value}",
+                "2: vldmia {input}!, {{s0}}",
+                "vmul.f32 s0, s0, s1",
+                "vcvtr.s32.f32 s0, s0",
+                "vmov {value}, s0",
+                "qadd {value}, {value}, {zero_point}",
+                "ssat {value}, #8, {value}",
+                "strb {value}, [{out}], #1",
+                "cmp {input}, {end}",
+                "bne 2b",
+                input = inout(reg) input.as_ptr() => _, end = in(reg) input.as_ptr_range().end, out = inout(reg) out.as_mut_ptr() => _,
+                value = inout(reg) (1.0 / quantize.scale).to_bits() => _, zero_point = in(reg) i32::from(quantize.zero_point),
+                out("s0") _, out("s1") _, options(nostack),
             );
         }
-        Some(())
+        crate::Clamp { min: quantize.min as i8, max: quantize.max as i8 }.narrow(out);
     }
 
     fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
-        let Some([(halved, first), (scaled, second)]) = add.halved_first([a, b]) else {
-            return add.reference(a, b, out);
-        };
-        // Negating both sides of a product changes nothing, and leaves the sign with the value.
-        let (sign, multiplier) =
-            (if second.scale.multiplier < 0 { -1 } else { 1 }, second.scale.multiplier.wrapping_abs());
-        let (to_common, to_output) =
-            (Shrink::new(Scale { multiplier, ..second.scale }), Shrink::new(add.scale));
-        let (half, whole) = (first.scale.multiplier >> (31 - Add::HEADROOM), sign << Add::HEADROOM);
-        let offsets = (-i32::from(first.zero_point) * half, -i32::from(second.zero_point) * whole);
-        let rounds = -i32::from(second.scale.shift < 0);
-        for ((out, &halved), &scaled) in out.iter_mut().zip(halved).zip(scaled) {
-            let scaled = i32::from(scaled) * whole + offsets.1;
-            let sum = to_common.rounded(scaled, rounds & scaled >> 31) + i32::from(halved) * half + offsets.0;
-            *out = saturate(to_output.apply(sum) + i32::from(add.zero_point));
-        }
-        add.clamp.narrow(out);
+        add::run(add, a, b, out);
     }
 }

@@ -7,9 +7,6 @@ use crate::{Done, Footprint, Io, Isa, Loops, Operation, Span, Window};
 /// One value for each of four pixels.
 pub type Quad = [f32; 4];
 
-/// Where four pixels are, in elements. A lane that is `None` reads as zero.
-pub type Lanes = [Option<usize>; 4];
-
 /// The strides of a batch of images, in elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Planes {
@@ -21,7 +18,7 @@ pub struct Planes {
 
 impl Planes {
     /// The bytes up to the last element of a `[batch, channel, y, x]` shape.
-    pub(super) fn span(&self, shape: [usize; 4], element_bytes: usize) -> Span {
+    pub(crate) fn span(&self, shape: [usize; 4], element_bytes: usize) -> Span {
         let axes = shape.into_iter().zip([self.batch, self.channel, self.y, self.x]);
         let last =
             axes.fold(0, |last: usize, (size, stride)| last.saturating_add(product([size - 1, stride])));
@@ -48,21 +45,6 @@ pub struct FloatConv {
     pub output: Planes,
     pub alpha: f32,
     pub beta: f32,
-}
-
-pub(crate) fn gather_quads(
-    from: (&[f32], usize),
-    lanes: &Lanes,
-    to: (&mut [Quad], usize),
-    count: usize,
-) -> Done {
-    for channel in 0..count {
-        let values = from.0.get(channel * from.1..)?;
-        for (to, lane) in to.0.get_mut(channel * to.1)?.iter_mut().zip(lanes) {
-            *to = lane.map_or(Some(0.0), |at| values.get(at).copied())?;
-        }
-    }
-    Some(())
 }
 
 /// Multiplies consecutive filters of `depth` weights by `depth` quads each.
@@ -110,48 +92,52 @@ impl QuadProduct<'_> {
 }
 
 /// Up to four output pixels of one image.
-struct Tile {
-    batch: usize,
+pub struct Pixels {
+    pub(crate) batch: usize,
     count: usize,
-    /// Row and column. Spare lanes repeat the last pixel.
-    pixels: [(usize, usize); 4],
+    /// Row and column, each within the output. Spare lanes repeat the last pixel.
+    pub(crate) pixels: [(usize, usize); 4],
 }
 
-impl Tile {
+impl Pixels {
     fn offsets(&self, planes: &Planes) -> [usize; 4] {
         self.pixels.map(|(y, x)| self.batch * planes.batch + y * planes.y + x * planes.x)
     }
 }
 
 impl FloatConv {
-    fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         self.window.taps() * self.inputs
+    }
+
+    /// The channels of one tap, as runs of equal steps through the quads: their number, their length
+    /// and that step. With one channel in a group, it is the groups that follow each other.
+    pub(crate) fn channel_runs(&self) -> (usize, usize, usize) {
+        if self.inputs == 1 {
+            (1, self.groups, self.depth())
+        } else {
+            (self.groups, self.inputs, self.filter.channel)
+        }
     }
 
     /// Fills `quads` with each group's windows, in the order of a filter.
     #[inline(never)]
-    fn gather<L: Loops>(&self, tile: &Tile, input: &[f32], quads: &mut [Quad]) -> Done {
-        let (rows, columns, planes) = (&self.window.y, &self.window.x, &self.input);
-        // With one channel in a group, groups are what follow each other.
-        let (runs, count, step) = match self.inputs {
-            1 => (1, self.groups, self.depth()),
-            _ => (self.groups, self.inputs, self.filter.channel),
-        };
-        for tap_y in 0..rows.kernel {
-            for tap_x in 0..columns.kernel {
-                let lanes = tile.pixels.map(|(y, x)| {
-                    let (y, x) = match self.transposed {
-                        true => (rows.spread_source(y, tap_y)?, columns.spread_source(x, tap_x)?),
-                        false => (rows.source(y, tap_y)?, columns.source(x, tap_x)?),
-                    };
-                    Some(y * planes.y + x * planes.x)
-                });
-                for group in 0..runs {
-                    let from =
-                        input.get(tile.batch * planes.batch + group * self.inputs * planes.channel..)?;
-                    let to = quads
-                        .get_mut(group * self.depth() + tap_y * self.filter.y + tap_x * self.filter.x..)?;
-                    L::gather_quads((from, planes.channel), &lanes, (to, step), count)?;
+    pub(crate) fn gather(&self, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {
+        let (rows, columns, planes, (runs, count, step)) =
+            (&self.window.y, &self.window.x, &self.input, self.channel_runs());
+        for (tap_y, tap_x) in (0..rows.kernel).flat_map(|y| (0..columns.kernel).map(move |x| (y, x))) {
+            for (lane, &(y, x)) in tile.pixels.iter().enumerate() {
+                let source = match self.transposed {
+                    true => rows.spread_source(y, tap_y).zip(columns.spread_source(x, tap_x)),
+                    false => rows.source(y, tap_y).zip(columns.source(x, tap_x)),
+                };
+                let mut from = source.map(|(y, x)| tile.batch * planes.batch + y * planes.y + x * planes.x);
+                for run in 0..runs {
+                    let mut to = run * self.depth() + tap_y * self.filter.y + tap_x * self.filter.x;
+                    for _ in 0..count {
+                        quads.get_mut(to)?[lane] = from.map_or(Some(&0.0), |at| input.get(at)).copied()?;
+                        (from, to) = (from.map(|at| at + planes.channel), to + step);
+                    }
                 }
             }
         }
@@ -170,7 +156,7 @@ impl FloatConv {
     }
 
     #[inline(never)]
-    fn store(&self, tile: &Tile, sums: &[Quad], bias: &[f32], out: &mut [f32]) -> Done {
+    fn store(&self, tile: &Pixels, sums: &[Quad], bias: &[f32], out: &mut [f32]) -> Done {
         let (targets, alpha, beta) = (tile.offsets(&self.output), self.alpha, self.beta);
         let (bias, planes) = self.bias.map_or((&[0.0][..], Planes::default()), |planes| (bias, planes));
         let sources = tile.offsets(&planes);
@@ -227,7 +213,7 @@ impl Operation for FloatConv {
         for batch in 0..self.window.batches {
             for first in (0..pixels).step_by(4) {
                 let lanes = [0, 1, 2, 3].map(|lane| (first + lane).min(pixels - 1));
-                let tile = Tile {
+                let tile = Pixels {
                     batch,
                     count: 4.min(pixels - first),
                     pixels: lanes.map(|at| (at / width, at % width)),
@@ -236,7 +222,7 @@ impl Operation for FloatConv {
                 let quads = if self.window.is_pointwise() && is_consecutive(sources) {
                     (input.get(sources[0]..)?, self.input.channel)
                 } else {
-                    self.gather::<L>(&tile, input, quads)?;
+                    L::gather_quads(self, &tile, input, quads)?;
                     (quads.as_flattened(), 4)
                 };
                 self.multiply::<L>(filters.get(batch * self.filter.batch..)?, quads, sums)?;

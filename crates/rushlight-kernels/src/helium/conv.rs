@@ -26,10 +26,12 @@ fn run_step(conv: &Conv, rows: Span, io: Io, multiply: &Multiply) -> Done {
 /// The pairs of a block of `channels`. Channels past the last repeat it.
 #[inline(always)]
 fn pairs(channels: usize, depth: usize, sums: *mut Sums) -> [Pair; 4] {
-    [0, 1, 4, 5].map(|channel| Pair {
-        filters: [channel, channel + 2].map(|channel| channel.min(channels - 1) * depth),
-        sums: sums.cast::<i32>().wrapping_add(Block::lane(channel)),
-    })
+    let filter = |channel: usize| channel.min(channels - 1) * depth;
+    let pair = |first| Pair {
+        filters: [filter(first), filter(first + 2)],
+        sums: sums.cast::<i32>().wrapping_add(Block::lane(first)),
+    };
+    [pair(0), pair(1), pair(4), pair(5)]
 }
 
 /// The filters of one group, and where a tile's sums go.

@@ -153,18 +153,25 @@ pub fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
 }
 
 pub fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {
-    // SAFETY: the count is within both slices.
+    let count = input.len().min(out.len());
+    // SAFETY: `count` is within both slices. Whole vectors come first, then a predicated tail.
     unsafe {
         vector_asm!(["q0"]
-            "wlstp.32 lr, {count}, 3f",
-            "2: vldrb.s32 q0, [r0], #4",
+            ".macro four_values",
+            "vldrb.s32 q0, [r0], #4",
             "vsub.i32 q0, q0, {zero_point}",
             "vcvt.f32.s32 q0, q0",
             "vmul.f32 q0, q0, {scale}",
             "vstrw.32 q0, [{out}], #16",
-            "letp lr, 2b",
-            "3:",
-            out = inout(reg) out.as_mut_ptr() => _, count = in(reg) input.len().min(out.len()),
+            ".endm",
+            "wls lr, {vectors}, 3f",
+            "2: .rept 4; four_values; .endr",
+            "le lr, 2b",
+            "3: wlstp.32 lr, {tail}, 5f",
+            "4: four_values",
+            "letp lr, 4b",
+            "5: .purgem four_values",
+            out = inout(reg) out.as_mut_ptr() => _, vectors = in(reg) count / VECTOR, tail = in(reg) count % VECTOR,
             scale = in(reg) dequantize.scale.to_bits(), zero_point = in(reg) i32::from(dequantize.zero_point),
             inout("r0") input.as_ptr() => _,
         );

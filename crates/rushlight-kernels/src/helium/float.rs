@@ -1,38 +1,66 @@
 //! The inner loops of float convolution and matrix products.
 
 use super::{restore_predicate, save_predicate, vector_asm};
-use crate::Done;
-use crate::float::{Lanes, Quad, QuadProduct};
+use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::operation::holds;
+use crate::{Done, Window};
 
-#[inline(always)]
-pub fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
-    let (mut offsets, mut predicate, mut furthest) = ([0; 4], 0, 0);
-    for (lane, (offset, at)) in offsets.iter_mut().zip(lanes).enumerate() {
-        if let Some(at) = *at {
-            (*offset, predicate, furthest) = (at, predicate | 0xf << (4 * lane), furthest.max(at));
-        }
+/// Each lane is a pixel, and is predicated off where its tap falls in the padding.
+#[inline(never)]
+pub fn gather_quads(conv: &FloatConv, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {
+    let (Window { batches, y, x }, planes, (runs, count, step)) =
+        (&conv.window, &conv.input, conv.channel_runs());
+    let whole_input = planes.span([*batches, conv.groups * conv.inputs, y.input, x.input], 1);
+    (tile.batch < *batches && whole_input.end <= input.len()).then_some(())?;
+    let last_tap = (y.kernel - 1) * conv.filter.y + (x.kernel - 1) * conv.filter.x;
+    holds(quads.len().checked_sub((runs - 1) * conv.depth() + last_tap)?, count, step, 1)?;
+
+    // The first tap's row and column, which wrap below zero, and its offset.
+    let mut corners = [[0usize; 4]; 3];
+    for (lane, pixel) in tile.pixels.iter().enumerate() {
+        let (row, column) =
+            ((pixel.0 * y.stride).wrapping_sub(y.padding), (pixel.1 * x.stride).wrapping_sub(x.padding));
+        let offset = row.wrapping_mul(planes.y).wrapping_add(column.wrapping_mul(planes.x));
+        (corners[0][lane], corners[1][lane], corners[2][lane]) = (row, column, offset);
     }
-    holds(from.0.len(), count, from.1, furthest + 1)?;
-    holds(to.0.len(), count, to.1, 1)?;
-    // SAFETY: `holds` checked the furthest lane of the last channel, and the last quad.
-    unsafe {
-        vector_asm!(["q0" "q1"]
-            save_predicate!(),
-            "vmsr p0, {predicate}",
-            "vldrw.u32 q1, [{offsets}]",
-            "dls lr, {count}",
-            "2: vpst",
-            "vldrwt.u32 q0, [{from}, q1, uxtw #2]",
-            "add {from}, {from}, {from_step}, lsl #2",
-            "vstrw.32 q0, [{to}]",
-            "add {to}, {to}, {to_step}, lsl #4",
-            "le lr, 2b",
-            restore_predicate!(),
-            from = inout(reg) from.0.as_ptr() => _, from_step = in(reg) from.1,
-            to = inout(reg) to.0.as_mut_ptr() => _, to_step = in(reg) to.1,
-            offsets = in(reg) offsets.as_ptr(), predicate = in(reg) predicate, count = in(reg) count,
-        );
+    for run in 0..runs {
+        let image =
+            input.as_ptr().wrapping_add(tile.batch * planes.batch + run * conv.inputs * planes.channel);
+        for tap_y in 0..y.kernel {
+            for tap_x in 0..x.kernel {
+                let (down, right) = (tap_y * y.dilation, tap_x * x.dilation);
+                let to = quads
+                    .as_mut_ptr()
+                    .wrapping_add(run * conv.depth() + tap_y * conv.filter.y + tap_x * conv.filter.x);
+                // SAFETY: only lanes inside the image load, and the whole image and the last quad were checked.
+                unsafe {
+                    vector_asm!(["q0" "q1"]
+                        save_predicate!(),
+                        "vldrw.u32 q0, [{corners}]",
+                        "vadd.i32 q0, q0, {down}",
+                        "vldrw.u32 q1, [{corners}, #16]",
+                        "vadd.i32 q1, q1, {right}",
+                        "vpt.u32 cs, q0, {height}",
+                        "vdupt.32 q1, {width}",
+                        "vcmp.u32 cs, q1, {width}",
+                        "vpnot",
+                        "vldrw.u32 q1, [{corners}, #32]",
+                        "dls lr, {count}",
+                        "2: vpst",
+                        "vldrwt.u32 q0, [{from}, q1, uxtw #2]",
+                        "add {from}, {from}, {from_step}, lsl #2",
+                        "vstrw.32 q0, [{to}]",
+                        "add {to}, {to}, {to_step}, lsl #4",
+                        "le lr, 2b",
+                        restore_predicate!(),
+                        corners = in(reg) corners.as_ptr(), down = in(reg) down, right = in(reg) right,
+                        height = in(reg) y.input, width = in(reg) x.input, count = in(reg) count,
+                        from = inout(reg) image.wrapping_add(down * planes.y + right * planes.x) => _,
+                        from_step = in(reg) planes.channel, to = inout(reg) to => _, to_step = in(reg) step,
+                    );
+                }
+            }
+        }
     }
     Some(())
 }

@@ -40,7 +40,10 @@ unsafe extern "C" fn accumulate<const VECTORS: usize, const SKIPS: bool>(passes:
         ".else",
         ".irp index, 0, 1, 2, 3", "vldrb.u8 q\\index, [r11], #16", ".endr",
         ".endif",
-        "3: ldm r3!, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
+        // The common case is unrolled twice, and an odd count starts in the middle.
+        ".if !{skips}", "sub r0, r7, r5", "lsls r0, #26", "bmi 4f", ".endif",
+        ".macro eight_outputs",
+        "ldm r3!, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
         ".irp sum, r0, r2, r4, r6, r8, r10, r12, lr",
         ".if {vectors} == 1",
         "vpst", "vldrbt.u8 q4, [r1], #16", "vmladava.s8 \\sum, q4, q0",
@@ -50,6 +53,10 @@ unsafe extern "C" fn accumulate<const VECTORS: usize, const SKIPS: bool>(passes:
         ".if {skips}", "add r1, r9", ".endif",
         ".endr",
         "stm r5!, {{r0, r2, r4, r6, r8, r10, r12, lr}}",
+        ".endm",
+        "3: .if !{skips}; eight_outputs; .endif",
+        "4: eight_outputs",
+        ".purgem eight_outputs",
         "cmp r5, r7",
         "bne 3b",
         "ldr r0, [sp, #16]",
@@ -66,9 +73,9 @@ unsafe extern "C" fn accumulate<const VECTORS: usize, const SKIPS: bool>(passes:
     )
 }
 
-/// Scales eight sums at a time, and saturates them to int8.
+/// Scales eight sums at a time, and saturates them to int8. Unless `SIGNED`, negative results may round wrongly.
 #[inline(always)]
-fn finish(linear: &Linear, sums: &[i32], out: &mut [i8]) {
+fn finish<const SIGNED: bool>(linear: &Linear, sums: &[i32], out: &mut [i8]) {
     // SAFETY: the count is within both slices.
     unsafe {
         vector_asm!(["q0" "q1"]
@@ -77,9 +84,9 @@ fn finish(linear: &Linear, sums: &[i32], out: &mut [i8]) {
             "vld21.32 {{q0, q1}}, [{sums}]!",
             "vqrdmulh.s32 q0, q0, {multiplier}",
             "vqrdmulh.s32 q1, q1, {multiplier}",
-            "vqdmlah.s32 q0, q0, {one}",
+            ".if {signed}", "vqdmlah.s32 q0, q0, {one}", ".endif",
             "vrshl.s32 q0, {shift}",
-            "vqdmlah.s32 q1, q1, {one}",
+            ".if {signed}", "vqdmlah.s32 q1, q1, {one}", ".endif",
             "vqmovnb.s32 q0, q0",
             "vrshl.s32 q1, {shift}",
             "vqmovnt.s32 q0, q1",
@@ -89,6 +96,7 @@ fn finish(linear: &Linear, sums: &[i32], out: &mut [i8]) {
             "le lr, 2b",
             "3:",
             sums = inout(reg) sums.as_ptr() => _, eights = in(reg) sums.len().min(out.len()) / 8, one = in(reg) 1,
+            signed = const SIGNED as u8,
             multiplier = in(reg) linear.scale.multiplier, shift = in(reg) i32::from(linear.scale.shift),
             zero_point = in(reg) i32::from(linear.zero_point), inout("r0") out.as_mut_ptr() => _,
         );
@@ -141,7 +149,12 @@ pub fn run(
                 accumulate::<1, true>(&passes(whole..inputs, VECTOR, VECTOR));
             }
         }
-        finish(linear, sums, out.get_mut(first..end)?);
+        let out = out.get_mut(first..end)?;
+        if linear.clamp.min < linear.zero_point {
+            finish::<true>(linear, sums, out)
+        } else {
+            finish::<false>(linear, sums, out)
+        }
     }
     linear.clamp.narrow(out);
     Some(())

@@ -19,7 +19,7 @@ mod tile;
 
 pub use conv::Unrolled;
 
-use crate::float::{Lanes, Quad, QuadProduct};
+use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patch, Quantize};
 use crate::{Done, Isa, Loops, Span};
 
@@ -112,9 +112,12 @@ impl Loops for Helium {
         bytes::fill(value, to);
     }
 
-    #[inline(always)]
-    fn gather_quads(from: (&[f32], usize), lanes: &Lanes, to: (&mut [Quad], usize), count: usize) -> Done {
-        float::gather_quads(from, lanes, to, count)
+    fn gather_quads(conv: &FloatConv, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {
+        if conv.transposed {
+            conv.gather(tile, input, quads)
+        } else {
+            float::gather_quads(conv, tile, input, quads)
+        }
     }
 
     fn multiply_quads(product: &QuadProduct, sums: &mut [Quad]) -> Done {

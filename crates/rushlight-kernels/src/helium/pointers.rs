@@ -1,10 +1,10 @@
 //! The table through which the convolution's inner loop finds a tile's pixels.
 
 use super::tile::{Multiply, Table};
-use super::{Helium, vector_asm};
-use crate::int8::{Conv, Tile, Visitor};
+use super::{Helium, restore_predicate, save_predicate, vector_asm};
+use crate::Loops;
+use crate::int8::{Conv, Region, Tile};
 use crate::operation::holds;
-use crate::{Done, Loops, Span};
 
 /// Every address that has been set has `multiply.segment_bytes` behind it.
 pub struct Pointers<'a> {
@@ -13,41 +13,40 @@ pub struct Pointers<'a> {
 }
 
 /// The division by three in `set` is exact below this.
-pub const MOST_PIXELS: usize = 128;
+const MOST_PIXELS: usize = 128;
 
 impl Pointers<'_> {
     /// # Safety
-    /// `words` holds `pixels` and `segment`, and the pixels are under `MOST_PIXELS`.
+    /// `words` holds the region's pixels and segments, the pixels are under `MOST_PIXELS`, and there are some.
     #[inline(always)]
-    unsafe fn set(&mut self, pixels: Span, segment: usize, source: *const i8, step: usize) {
+    unsafe fn set(&mut self, region: &Region, source: *const i8, pixel_step: usize, row_step: usize) {
         // SAFETY: the caller's contract. Pixel `p` has word `p + p / 3 * (3 * segments - 3)` of its segment.
         unsafe {
             vector_asm!(["q0" "q1" "q2"]
-                "mov {before}, r0",
-                "mls {source}, {before}, {step}, {source}",
-                "movs {before}, #43",
-                "wlstp.32 lr, {count}, 3f",
-                "2: vidup.u32 q0, r0, #1",
-                "vmul.i32 q1, q0, {before}",
+                save_predicate!(),
+                "2: vctp.32 {count}",
+                "vidup.u32 q0, r0, #1",
                 "vdup.32 q2, {source}",
-                "vmla.i32 q2, q0, {step}",
+                "vmla.i32 q2, q0, {pixel_step}",
+                "mov lr, #43",
+                "vmul.i32 q1, q0, lr",
                 "vshr.u32 q1, q1, #7",
                 "vmla.i32 q0, q1, {gap}",
-                "vstrw.32 q2, [{words}, q0, uxtw #2]",
-                "letp lr, 2b",
-                "3:",
-                before = out(reg) _, source = inout(reg) source => _, step = in(reg) step, count = in(reg) pixels.end - pixels.start,
-                gap = in(reg) 3 * self.multiply.segments - 3, words = in(reg) self.words.as_mut_ptr().add(3 * segment),
-                inout("r0") pixels.start => _,
+                "dls lr, {rows}",
+                "3: vpst",
+                "vstrwt.32 q2, [{words}, q0, uxtw #2]",
+                "vadd.i32 q2, q2, {row_step}",
+                "vadd.i32 q0, q0, {word_step}",
+                "le lr, 3b",
+                "subs {count}, #4",
+                "bhi 2b",
+                restore_predicate!(),
+                source = in(reg) source.wrapping_sub(region.pixels.start * pixel_step), pixel_step = in(reg) pixel_step,
+                count = inout(reg) region.pixels.len() => _, gap = in(reg) 3 * self.multiply.segments - 3,
+                words = in(reg) self.words.as_mut_ptr().add(3 * region.first_segment), word_step = in(reg) 3 * region.segment_step,
+                rows = in(reg) region.rows, row_step = in(reg) row_step, inout("r0") region.pixels.start => _,
             );
         }
-    }
-
-    #[inline(always)]
-    fn set_one(&mut self, pixel: usize, segment: usize, source: &[i8]) -> Done {
-        *self.words.get_mut((pixel / 3 * self.multiply.segments + segment) * 3 + pixel % 3)? =
-            source.as_ptr().expose_provenance();
-        Some(())
     }
 
     /// Points `count` pixels of one segment each at `source`, `step` apart.
@@ -78,12 +77,27 @@ impl Pointers<'_> {
         let fits = count <= MOST_PIXELS && count.next_multiple_of(3) * segments.count <= self.words.len();
         (fits && (segments.count, segments.bytes) == (self.multiply.segments, self.multiply.segment_bytes))
             .then_some(())?;
-        let (padding, staging) = staging.split_at_mut(segments.bytes.min(staging.len()));
+        let (padding, mut staging) = staging.split_at_mut(segments.bytes.min(staging.len()));
         Helium::fill(conv.padding_value, padding);
-        conv.visit_segments(
-            tile,
-            &mut Pointing { pointers: self, padding, staging, padding_value: conv.padding_value },
-        )?;
+        conv.for_each_region(tile, &mut |region| {
+            let (source, pixel_step, row_step) = if region.bytes == segments.bytes {
+                (region.source, region.pixel_step, region.row_step)
+            } else if region.bytes == 0 {
+                (&*padding, 0, 0)
+            } else {
+                // Only single pixels are cut.
+                let copy = staging.split_off_mut(..region.rows * segments.bytes)?;
+                Helium::fill(conv.padding_value, copy);
+                let to = (copy.get_mut(region.skipped..)?, segments.bytes);
+                Helium::copy_pieces((region.source, region.row_step), to, region.rows, region.bytes)?;
+                (&*copy, 0, segments.bytes)
+            };
+            let last_row = region.rows.checked_sub(1)?.checked_mul(row_step)?;
+            holds(source.len().checked_sub(last_row)?, region.pixels.len(), pixel_step, segments.bytes)?;
+            // SAFETY: the table has room for the whole tile, which the region is a part of.
+            unsafe { self.set(region, source.as_ptr(), pixel_step, row_step) };
+            Some(())
+        })?;
         self.complete(count)
     }
 
@@ -100,39 +114,5 @@ impl Pointers<'_> {
             }
         }
         Some(Table { pointers: self.words.as_ptr().cast(), triples, segments, segment_bytes })
-    }
-}
-
-/// Holding one proves that the table has room for every pixel and segment that will be visited.
-struct Pointing<'a, 'b> {
-    pointers: &'a mut Pointers<'b>,
-    padding: &'a [i8],
-    staging: &'a mut [i8],
-    padding_value: i8,
-}
-
-impl Visitor for Pointing<'_, '_> {
-    #[inline(always)]
-    fn whole(&mut self, pixels: Span, segment: usize, source: &[i8], step: usize) -> Done {
-        holds(source.len(), pixels.end - pixels.start, step, self.pointers.multiply.segment_bytes)?;
-        // SAFETY: see `Pointing`.
-        unsafe { self.pointers.set(pixels, segment, source.as_ptr(), step) };
-        Some(())
-    }
-
-    #[inline(always)]
-    fn absent(&mut self, pixels: Span, segment: usize) -> Done {
-        self.whole(pixels, segment, self.padding, 0)
-    }
-
-    #[inline(always)]
-    fn cut(&mut self, pixel: usize, segment: usize, skipped: usize, source: &[i8]) -> Done {
-        let copy = self
-            .staging
-            .split_off_mut(..self.padding.len())
-            .filter(|copy| copy.len() == self.pointers.multiply.segment_bytes)?;
-        Helium::fill(self.padding_value, copy);
-        Helium::copy(source, copy.get_mut(skipped..)?)?;
-        self.pointers.set_one(pixel, segment, copy)
     }
 }

@@ -117,7 +117,8 @@ impl Operation for Add {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mul {
     pub pairing: Pairing,
-    pub input_zero_points: [i8; 2],
+    /// Within 32,000 of zero. The exporter adds a constant to an operand by moving its zero point.
+    pub input_zero_points: [i16; 2],
     pub scale: Scale,
     pub zero_point: i8,
 }

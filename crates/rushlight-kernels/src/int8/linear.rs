@@ -78,7 +78,7 @@ impl Operation for Linear {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BatchMatMul {
     pub batches: usize,
-    pub rows: usize,
+    pub height: usize,
     pub columns: usize,
     pub depth: usize,
     pub offsets: [i32; 2],
@@ -93,12 +93,12 @@ impl Operation for BatchMatMul {
 
     fn footprint(&self, batches: Span) -> Footprint {
         let matrices = |shape| span(&batches, product(shape));
-        let reads = [matrices([self.rows, self.depth]), matrices([self.columns, self.depth])];
-        Footprint::new(reads, matrices([self.rows, self.columns]))
+        let reads = [matrices([self.height, self.depth]), matrices([self.columns, self.depth])];
+        Footprint::new(reads, matrices([self.height, self.columns]))
     }
 
     fn macs(&self) -> u64 {
-        product([self.batches, self.rows, self.columns]) as u64 * self.depth as u64
+        product([self.batches, self.height, self.columns]) as u64 * self.depth as u64
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
@@ -109,7 +109,7 @@ impl Operation for BatchMatMul {
         for (index, (out, row)) in out.zip(left.chunks_exact(self.depth)).enumerate() {
             let shifted_sum = sum(row).wrapping_add(left_offset.wrapping_mul(self.depth as i32));
             let columns =
-                right.get(index / self.rows * self.columns * self.depth..)?.chunks_exact(self.depth);
+                right.get(index / self.height * self.columns * self.depth..)?.chunks_exact(self.depth);
             for (out, column) in out.iter_mut().zip(columns) {
                 let offsets = shifted_sum
                     .wrapping_mul(right_offset)

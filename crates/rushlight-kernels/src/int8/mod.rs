@@ -14,7 +14,7 @@ pub use conv::{Conv, Layer};
 pub use depthwise::Depthwise;
 pub use elementwise::{Add, Addend, Div, Extremum, Lookup, Mul, Pairing};
 pub use linear::{BatchMatMul, Linear, WeightLayout};
-pub use patches::{Segments, Tile, Visitor};
+pub use patches::{Region, Segments, Tile};
 pub use pool::{AveragePool, MaxPool, Patch};
 pub use quantize::{Dequantize, Quantize};
 pub use softmax::Softmax;

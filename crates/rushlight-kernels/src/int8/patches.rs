@@ -1,7 +1,7 @@
 //! Finds the input bytes under a convolution's window. The tuned kernels share this.
 
 use super::Conv;
-use crate::{Axis, Done, Loops, Span};
+use crate::{Done, Loops, Span};
 
 /// A window splits into `count` segments of `bytes`, each contiguous in the image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,42 +20,20 @@ pub struct Tile<'a> {
     pub first_row: usize,
 }
 
-/// Is told where each segment of each pixel of a tile is. Pixels count from the tile's first.
-pub trait Visitor {
-    /// Neighbouring pixels' segments lie whole in `source`, `step` apart.
-    fn whole(&mut self, pixels: Span, segment: usize, source: &[i8], step: usize) -> Done;
-
-    /// Their segments are all padding.
-    fn absent(&mut self, pixels: Span, segment: usize) -> Done;
-
-    /// A side of the image cuts the segment: `source` comes after `skipped` bytes of padding.
-    fn cut(&mut self, pixel: usize, segment: usize, skipped: usize, source: &[i8]) -> Done;
-}
-
-/// Copies segments over patches that are already filled with padding.
-struct Gather<'a, L> {
-    patches: &'a mut [i8],
-    pitch: usize,
-    bytes: usize,
-    loops: core::marker::PhantomData<L>,
-}
-
-impl<L: Loops> Visitor for Gather<'_, L> {
-    #[inline(always)]
-    fn whole(&mut self, pixels: Span, segment: usize, source: &[i8], step: usize) -> Done {
-        let to = self.patches.get_mut(pixels.start * self.pitch + segment * self.bytes..)?;
-        L::copy_pieces((source, step), (to, self.pitch), pixels.end - pixels.start, self.bytes)
-    }
-
-    #[inline(always)]
-    fn absent(&mut self, _: Span, _: usize) -> Done {
-        Some(())
-    }
-
-    #[inline(always)]
-    fn cut(&mut self, pixel: usize, segment: usize, skipped: usize, source: &[i8]) -> Done {
-        L::copy(source, self.patches.get_mut(pixel * self.pitch + segment * self.bytes + skipped..)?)
-    }
+/// The segments in some rows of the windows of some neighbouring pixels, which the image's edges
+/// all cut alike: each has `skipped` bytes of padding, `bytes` from the image, then padding again.
+pub struct Region<'a> {
+    /// Counted from the tile's first.
+    pub pixels: Span,
+    pub first_segment: usize,
+    pub rows: usize,
+    /// From one row's segment to the next row's.
+    pub segment_step: usize,
+    pub skipped: usize,
+    pub bytes: usize,
+    pub source: &'a [i8],
+    pub pixel_step: usize,
+    pub row_step: usize,
 }
 
 impl Conv {
@@ -69,79 +47,113 @@ impl Conv {
         }
     }
 
-    /// Visits every segment of every pixel of the tile, once.
-    #[inline(always)]
-    pub fn visit_segments(&self, tile: &Tile, visitor: &mut impl Visitor) -> Done {
+    /// Covers every segment of every pixel of the tile with one region.
+    #[inline(never)]
+    pub fn for_each_region(&self, tile: &Tile, visit: &mut dyn FnMut(&Region) -> Done) -> Done {
         let (y, x, channels, taps) =
             (&self.window.y, &self.window.x, self.input_channels(), self.segments().taps);
-        let (row_bytes, step, across) =
-            (x.input * channels, x.stride * channels, x.kernel.checked_div(taps)?);
+        let (row_bytes, across, total) = (x.input * channels, x.kernel.checked_div(taps)?, tile.pixels.len());
+        let (pixel_step, row_step) = (x.stride * channels, y.dilation * row_bytes);
+        let mut region = Region {
+            pixels: 0..0,
+            first_segment: 0,
+            rows: 0,
+            segment_step: across,
+            skipped: 0,
+            bytes: 0,
+            source: &[],
+            pixel_step,
+            row_step,
+        };
         for part in 0..across {
-            let offset = part * x.dilation;
-            let interior = x.interior_of(offset, taps);
+            let interior = x.interior_of(part * x.dilation, taps);
             let (mut row, mut left, mut first) =
                 (tile.pixels.start.checked_div(x.output)?, tile.pixels.start % x.output, 0);
-            while first < tile.pixels.len() {
-                let (count, (image, output_y)) =
-                    ((x.output - left).min(tile.pixels.len() - first), self.window.locate(row));
-                // The pixels of this row whose segments are whole, and the column that the first starts at.
-                let start = interior.start.saturating_sub(left).min(count);
-                let end = interior.end.saturating_sub(left).min(count).max(start);
-                let column = |pixel: usize| ((left + pixel) * x.stride + offset).wrapping_sub(x.padding);
-                for tap_y in 0..y.kernel {
-                    let segment = tap_y * across + part;
-                    let Some(source_y) = y.source(output_y, tap_y) else {
-                        visitor.absent(first..first + count, segment)?;
-                        continue;
-                    };
-                    let source = tile
-                        .input
-                        .get((image + source_y - tile.first_row) * row_bytes..)?
-                        .get(..row_bytes)?;
-                    let source = source.get(tile.group * self.inputs..)?;
-                    if start < end {
-                        visitor.whole(
-                            first + start..first + end,
-                            segment,
-                            source.get(column(start) * channels..)?,
-                            step,
-                        )?;
-                    }
-                    let mut pixel = if start == 0 { end } else { 0 };
-                    while pixel < count {
-                        let (skipped, columns) = clip(x, column(pixel), taps);
-                        match source.get(columns.start * channels..columns.end * channels) {
-                            Some(source) if !source.is_empty() => {
-                                visitor.cut(first + pixel, segment, skipped * channels, source)?
-                            }
-                            _ => visitor.absent(first + pixel..first + pixel + 1, segment)?,
-                        }
-                        pixel = if pixel + 1 == start { end } else { pixel + 1 };
+            while first < total {
+                let (end, (image, output_y)) = (total.min(first + x.output - left), self.window.locate(row));
+                let inside = y.taps_inside(output_y);
+                if inside.len() < y.kernel {
+                    for outside in
+                        [0..inside.start, inside.end..y.kernel].into_iter().filter(|taps| !taps.is_empty())
+                    {
+                        (region.first_segment, region.rows) = (outside.start * across + part, outside.len());
+                        (region.pixels, region.bytes) = (first..end, 0);
+                        visit(&region)?;
                     }
                 }
-                (row, left, first) = (row + 1, 0, first + count);
+                (region.first_segment, region.rows) = (inside.start * across + part, inside.len());
+                let top = (image + output_y * y.stride + inside.start * y.dilation)
+                    .wrapping_sub(y.padding + tile.first_row);
+                while first < end && !inside.is_empty() {
+                    let count =
+                        if interior.contains(&left) { (interior.end - left).min(end - first) } else { 1 };
+                    let start = left * x.stride + part * x.dilation;
+                    let (skipped, column) =
+                        (x.padding.saturating_sub(start), start.saturating_sub(x.padding));
+                    let present = taps.saturating_sub(skipped).min(x.input.saturating_sub(column));
+                    (region.pixels, region.skipped, region.bytes) =
+                        (first..first + count, skipped * channels, present * self.inputs);
+                    region.source = tile
+                        .input
+                        .get(top * row_bytes + column * channels + tile.group * self.inputs..)
+                        .unwrap_or_default();
+                    visit(&region)?;
+                    (first, left) = (first + count, left + count);
+                }
+                (row, left, first) = (row + 1, 0, end);
             }
         }
         Some(())
     }
 
     /// Copies the tile's windows, padding included, to `patches`, `pitch` bytes apart.
-    #[inline(never)]
+    #[inline(always)]
     pub fn gather<L: Loops>(&self, tile: &Tile, patches: &mut [i8], pitch: usize) -> Done {
-        let patches = patches.get_mut(..tile.pixels.len() * pitch)?;
-        if self.window.is_padded() {
-            L::fill(self.padding_value, patches);
-        }
-        self.visit_segments(
-            tile,
-            &mut Gather::<L> { patches, pitch, bytes: self.segments().bytes, loops: Default::default() },
-        )
+        let bytes = self.segments().bytes;
+        self.for_each_region(tile, &mut |region| {
+            let to = patches.get_mut(region.pixels.start * pitch + region.first_segment * bytes..)?;
+            region.copy::<L>(to, [pitch, region.segment_step * bytes, bytes], self.padding_value)
+        })
     }
 }
 
-/// Of `taps` columns from `column`, which wraps below zero: how many lie before the image, and those in it.
-#[inline(always)]
-fn clip(axis: &Axis, column: usize, taps: usize) -> (usize, Span) {
-    let (start, end) = (column as isize, column.wrapping_add(taps) as isize);
-    ((-start).max(0) as usize, start.max(0) as usize..(end.max(0) as usize).min(axis.input))
+impl Region<'_> {
+    /// Copies each segment, padded to `bytes`, to its place in `to`.
+    #[inline(always)]
+    fn copy<L: Loops>(
+        &self,
+        to: &mut [i8],
+        [pixel_pitch, row_pitch, bytes]: [usize; 3],
+        padding_value: i8,
+    ) -> Done {
+        let mut axes =
+            [(self.pixels.len(), self.pixel_step, pixel_pitch), (self.rows, self.row_step, row_pitch)];
+        if self.bytes < bytes {
+            let (fills, len) = if row_pitch == bytes { (1, self.rows * bytes) } else { (self.rows, bytes) };
+            for pixel in 0..self.pixels.len() {
+                for row in 0..fills {
+                    L::fill(
+                        padding_value,
+                        to.get_mut(pixel * pixel_pitch + row * row_pitch..)?.get_mut(..len)?,
+                    );
+                }
+            }
+            if self.bytes == 0 {
+                return Some(());
+            }
+        }
+        if axes[0].0 > axes[1].0 {
+            axes.swap(0, 1);
+        }
+        let ([outer, inner], to) = (axes, to.get_mut(self.skipped..)?);
+        for index in 0..outer.0 {
+            L::copy_pieces(
+                (self.source.get(index * outer.1..)?, inner.1),
+                (to.get_mut(index * outer.2..)?, inner.2),
+                inner.0,
+                self.bytes,
+            )?;
+        }
+        Some(())
+    }
 }

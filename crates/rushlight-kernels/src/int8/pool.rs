@@ -14,9 +14,26 @@ pub struct Patch<'a> {
 }
 
 impl Patch<'_> {
-    fn channel(&self, channel: usize) -> impl Iterator<Item = i8> {
-        let rows = self.values.chunks(self.row_step);
-        rows.flat_map(move |row| row.iter().skip(channel).step_by(self.channels).take(self.columns)).copied()
+    /// Folds each channel of the patch into `out`.
+    #[inline(always)]
+    fn fold<T: Copy>(
+        &self,
+        out: &mut [i8],
+        start: T,
+        combine: impl Fn(T, i8) -> T,
+        finish: impl Fn(T) -> i8,
+    ) {
+        for (channel, out) in out.iter_mut().enumerate() {
+            let (mut total, mut row) = (start, channel);
+            while row < self.values.len() {
+                let (mut at, end) = (row, self.values.len().min(row + self.columns * self.channels));
+                while at < end {
+                    (total, at) = (combine(total, self.values[at]), at + self.channels);
+                }
+                row += self.row_step;
+            }
+            *out = finish(total);
+        }
     }
 }
 
@@ -55,11 +72,9 @@ pub struct AveragePool {
 
 impl AveragePool {
     pub(crate) fn reference(patch: &Patch, out: &mut [i8]) {
-        let count = (patch.rows * patch.columns) as i32;
-        for (channel, out) in out.iter_mut().enumerate() {
-            let sum = patch.channel(channel).fold(0i32, |sum, value| sum.wrapping_add(value.into()));
-            *out = (sum.wrapping_add(sum.signum() * (count / 2)) / count.max(1)) as i8;
-        }
+        let count = ((patch.rows * patch.columns) as i32).max(1);
+        let divide = |sum: i32| (sum.wrapping_add(sum.signum() * (count / 2)) / count) as i8;
+        patch.fold(out, 0, |sum: i32, value| sum.wrapping_add(value.into()), divide);
     }
 }
 
@@ -86,9 +101,7 @@ pub struct MaxPool {
 
 impl MaxPool {
     pub(crate) fn reference(patch: &Patch, out: &mut [i8]) {
-        for (channel, out) in out.iter_mut().enumerate() {
-            *out = patch.channel(channel).fold(i8::MIN, i8::max);
-        }
+        patch.fold(out, i8::MIN, i8::max, |largest| largest);
     }
 }
 

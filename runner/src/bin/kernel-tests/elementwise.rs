@@ -27,11 +27,14 @@ fn add(bench: &mut Bench) {
 
 pub fn check_all(bench: &mut Bench) {
     add(bench);
-    let input_zero_points = [bench.zero_point(), bench.zero_point()];
+    let input_zero_points = [(); 2].map(|()| {
+        let (usual, moved) = (bench.zero_point().into(), bench.rng.i16(-400..400));
+        bench.pick(&[usual, usual, usual, moved, 32_000, -32_000])
+    });
     let mul = Mul {
         pairing: pairing(bench),
         input_zero_points,
-        scale: bench.scale(-9..=1),
+        scale: bench.scale(-16..=1),
         zero_point: bench.zero_point(),
     };
     bench.check(&mul, [Data::Bytes; 3]);

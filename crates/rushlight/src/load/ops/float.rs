@@ -17,8 +17,10 @@ pub fn relu(call: &mut Call) -> Lowered {
     unary(call, Function::Limit { min: 0.0, max: f32::INFINITY })
 }
 
-pub fn hardtanh(call: &mut Call) -> Lowered {
-    unary(call, Function::Limit { min: call.number(1)?, max: call.number(2)? })
+pub fn clamp(call: &mut Call) -> Lowered {
+    let limit = |index, absent| if call.is_none(index)? { Ok(absent) } else { call.number(index) };
+    let (min, max) = (limit(1, f32::NEG_INFINITY)?, limit(2, f32::INFINITY)?);
+    unary(call, Function::Limit { min, max })
 }
 
 pub fn sigmoid(call: &mut Call) -> Lowered {

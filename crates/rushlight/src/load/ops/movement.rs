@@ -1,9 +1,11 @@
 //! Operators that only move data.
 
 use rushlight_kernels::Fill;
+use rushlight_kernels::float::{Number, ToFloat};
 use rushlight_pte::Value;
 
-use crate::DType::I8;
+use crate::Buffer;
+use crate::DType::{self, I8};
 use crate::load::call::{Call, Lowered, same_shape};
 use crate::load::error::{Problem, require};
 use crate::load::view::{CHANNELS_LAST, CONTIGUOUS, View, dimension, permutation};
@@ -16,6 +18,25 @@ fn copy(call: &mut Call, from: &View) -> Lowered {
 
 pub fn clone(call: &mut Call) -> Lowered {
     copy(call, &call.any_input(0)?)
+}
+
+/// This is also how the exporter turns a Python number into an operand.
+pub fn convert(call: &mut Call) -> Lowered {
+    let input = call.any_input(0)?;
+    let from = match input.dtype {
+        DType::U8 | DType::Bool => Number::Byte,
+        DType::I8 => Number::SignedByte,
+        DType::I16 => Number::Short,
+        DType::I32 => Number::Int,
+        DType::I64 => Number::Long,
+        DType::F64 => Number::Double,
+        DType::F16 | DType::BF16 | DType::F32 => return copy(call, &input),
+    };
+    if call.output(input.dtype).is_ok() {
+        return copy(call, &input);
+    }
+    let out = call.output(DType::F32)?;
+    call.emit_map(ToFloat { elements: out.elements(), from }.into(), &input, Buffer::NONE, &out)
 }
 
 pub fn permute(call: &mut Call) -> Lowered {

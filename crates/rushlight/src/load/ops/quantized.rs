@@ -81,6 +81,10 @@ pub fn add(call: &mut Call) -> Lowered {
 
 pub fn mul(call: &mut Call) -> Lowered {
     let (zero_points, zero_point, scale) = ([call.int(1)?, call.int(3)?], call.int(4)?, call.scale(5)?);
+    require(
+        zero_points.iter().all(|zero: &i16| zero.unsigned_abs() <= 32_000),
+        "a zero point is out of range",
+    )?;
     binary(call, 2, I8, |pairing, exchanged| {
         Mul { pairing, input_zero_points: ordered(zero_points, exchanged), scale, zero_point }.into()
     })

@@ -183,7 +183,7 @@ pub fn batch_matmul(call: &mut Call) -> Lowered {
     let offsets = [-i32::from(call.offset(1)?), -i32::from(call.offset(3)?)];
     let product = BatchMatMul {
         batches,
-        rows,
+        height: rows,
         columns,
         depth,
         offsets,
