@@ -1,5 +1,6 @@
 //! Prints a baked program as Rust. Plans are plain data, so their `Debug` form is their source.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::fs;
 use std::path::Path;
@@ -8,6 +9,7 @@ use anyhow::{Context, Result};
 use rushlight::{Isa, Op, TensorInfo};
 
 use crate::header::Header;
+use crate::unroll::{self, Shape};
 use crate::{Baked, Method, Optimize};
 
 impl Baked {
@@ -18,28 +20,16 @@ impl Baked {
             fs::create_dir_all(directory)?;
             fs::write(directory.join("model.bin"), &*self.weights)?;
             fs::write(directory.join("model.h"), Header(self).to_string())?;
-            fs::write(directory.join("model.rs"), Source(self).to_string())
+            fs::write(directory.join("model.rs"), Source::new(self).to_string())
         };
         write().with_context(|| format!("cannot write to {}", directory.display()))
     }
-
-    /// The kernel's type, and the expression for it.
-    fn kernel(&self, op: &Op) -> (String, String) {
-        let unrolls = self.options.isa == Isa::Helium && self.options.optimize == Optimize::Speed;
-        match op {
-            Op::Conv(conv) if unrolls => conv.tiling.unrolled_shape(conv),
-            _ => None,
-        }
-        .map_or_else(
-            || (op.name().into(), format!("{:?}", op.parameters())),
-            |(count, bytes)| {
-                (format!("Unrolled<{count}, {bytes}>"), format!("Unrolled({:?})", op.parameters()))
-            },
-        )
-    }
 }
 
-struct Source<'a>(&'a Baked);
+struct Source<'a> {
+    baked: &'a Baked,
+    unrolled: BTreeSet<Shape>,
+}
 
 fn tensors(infos: &[TensorInfo]) -> String {
     infos.iter().fold(String::new(), |mut text, info| {
@@ -53,12 +43,28 @@ fn tensors(infos: &[TensorInfo]) -> String {
     })
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn new(baked: &'a Baked) -> Self {
+        let unrolls = baked.options.isa == Isa::Helium && baked.options.optimize == Optimize::Speed;
+        let ops = baked.methods.iter().filter(|_| unrolls).flat_map(|method| &method.kernels);
+        Self { baked, unrolled: unroll::choose(ops) }
+    }
+
+    /// The kernel's type, and the expression for it.
+    fn kernel(&self, op: &Op) -> (String, String) {
+        match unroll::shape(op).filter(|shape| self.unrolled.contains(shape)) {
+            Some((count, bytes)) => {
+                (format!("Unrolled<{count}, {bytes}>"), format!("Unrolled({:?})", op.parameters()))
+            }
+            None => (op.name().into(), format!("{:?}", op.parameters())),
+        }
+    }
+
     fn method(&self, f: &mut fmt::Formatter, index: usize, method: &Method) -> fmt::Result {
         let Method { name, inputs, outputs, arena_bytes, kernels, steps } = method;
         writeln!(f, "pub mod method_{index} {{\nuse super::*;")?;
         for (index, op) in kernels.iter().enumerate() {
-            let (kind, value) = self.0.kernel(op);
+            let (kind, value) = self.kernel(op);
             writeln!(f, "static KERNEL_{index}: {kind} = {value};")?;
         }
         let references: String = (0..kernels.len()).map(|index| format!("&KERNEL_{index}, ")).collect();
@@ -77,7 +83,7 @@ impl Source<'_> {
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Baked { options, methods, weights } = self.0;
+        let Baked { options, methods, weights } = self.baked;
         let elements = |infos: &[TensorInfo]| infos.iter().map(TensorInfo::elements).collect::<Vec<_>>();
         let (inputs, outputs, isa) =
             (elements(&methods[0].inputs), elements(&methods[0].outputs), options.isa);
@@ -106,7 +112,7 @@ pub static METHODS: [&Plan; {}] = [{plans}];
 #[unsafe(link_section = ".rodata.rushlight_weights")]
 static WEIGHTS: Aligned<[u8; {}]> = Aligned(*include_bytes!("model.bin"));"#,
             isa.name(),
-            self.0.arena_bytes(),
+            self.baked.arena_bytes(),
             inputs.len(),
             outputs.len(),
             methods.len(),

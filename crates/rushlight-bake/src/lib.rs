@@ -8,6 +8,7 @@ mod header;
 mod memory;
 mod passes;
 mod report;
+mod unroll;
 mod weights;
 
 use std::mem::MaybeUninit;
@@ -82,25 +83,22 @@ pub fn bake(program: &Program, options: Options) -> Result<Baked> {
     }
     let baked = Baked { options, methods, weights: weights.finish() };
     for method in &baked.methods {
-        baked.plan(method).check(options.isa).context("baking made an unsound plan")?;
+        method.plan(&baked.weights).check(options.isa).context("baking made an unsound plan")?;
     }
     Ok(baked)
 }
 
-impl Baked {
+impl Method {
     /// A plan that the host can run.
-    pub fn plan<'a>(&'a self, method: &'a Method) -> Plan<'a, Op> {
-        let Method { name, inputs, outputs, arena_bytes, kernels, steps } = method;
-        Plan {
-            name,
-            inputs,
-            outputs,
-            arena_bytes: *arena_bytes,
-            kernels,
-            steps,
-            weights: &self.weights,
-            derived: &[],
-        }
+    pub fn plan<'a>(&'a self, weights: &'a [u8]) -> Plan<'a, Op> {
+        let Self { name, inputs, outputs, arena_bytes, kernels, steps } = self;
+        Plan { name, inputs, outputs, arena_bytes: *arena_bytes, kernels, steps, weights, derived: &[] }
+    }
+}
+
+impl Baked {
+    pub fn method(&self, name: &str) -> Option<&Method> {
+        self.methods.iter().find(|method| method.name == name)
     }
 
     /// Methods take turns in one arena.

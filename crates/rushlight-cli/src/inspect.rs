@@ -54,9 +54,7 @@ fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
         "delegates": method.delegates().collect::<Vec<_>>(),
         "missing_operators": missing.collect::<Vec<_>>(),
     });
-    if let Some((baked, plan)) =
-        baked.and_then(|baked| Some((baked, baked.methods.iter().find(|plan| plan.name == method.name())?)))
-    {
+    if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.method(method.name())?))) {
         description["inputs"] = tensors(&plan.inputs);
         description["outputs"] = tensors(&plan.outputs);
         description["arena_bytes"] = plan.arena_bytes.into();

@@ -84,9 +84,7 @@ impl Job {
 
     pub fn with_plan<T>(&self, work: impl FnOnce(&Plan<Op>) -> Result<T>) -> Result<T> {
         match &self.baked {
-            Some(baked) => work(&baked.plan(
-                baked.methods.iter().find(|method| method.name == self.method).context("no such method")?,
-            )),
+            Some(baked) => work(&baked.method(&self.method).context("no such method")?.plan(&baked.weights)),
             None => self.file.with(|program| with_loaded(program, &self.method, work)),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
-    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patch, Quantize,
+    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patches, Quantize,
 };
 use crate::{Done, Span};
 
@@ -61,12 +61,12 @@ pub trait Loops: Sized {
         }
     }
 
-    fn average(patch: &Patch, out: &mut [i8]) {
-        AveragePool::reference(patch, out);
+    fn average(patches: Patches) {
+        AveragePool::reference(patches);
     }
 
-    fn maximum(patch: &Patch, out: &mut [i8]) {
-        MaxPool::reference(patch, out);
+    fn maximum(patches: Patches) {
+        MaxPool::reference(patches);
     }
 
     fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {

@@ -29,8 +29,6 @@ impl ConvTiling {
     pub(crate) const SMALLEST: Self = Self { pixels: 3, gathered: false, staging_bytes: 0 };
     const MOST_PIXELS: usize = 48;
     const LEAST_PIXELS: usize = 12;
-    /// Longer inner loops gain little from being unrolled.
-    const MOST_UNROLLED_VECTORS: usize = 36;
     /// The DSP kernel widens this many pixels at a time.
     pub(crate) const DSP_PIXELS: usize = 4;
 
@@ -75,12 +73,6 @@ impl ConvTiling {
     pub fn table_shape(&self, conv: &Conv) -> (usize, usize) {
         let segments = conv.segments();
         if self.gathered { (1, conv.depth()) } else { (segments.count, segments.bytes) }
-    }
-
-    /// The table's shape, if a baked plan should unroll the inner loop for it.
-    pub fn unrolled_shape(&self, conv: &Conv) -> Option<(usize, usize)> {
-        let (count, bytes) = self.table_shape(conv);
-        (product([count, bytes.div_ceil(VECTOR)]) <= Self::MOST_UNROLLED_VECTORS).then_some((count, bytes))
     }
 
     /// The windows that the DSP kernel gathers at a time: none if it can read the input as it is.

@@ -8,6 +8,8 @@
 mod chain;
 mod placement;
 mod search;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use anyhow::{Context, Result};

@@ -9,7 +9,7 @@ use crate::operation::{carve, holds};
 use crate::tiling::Sums;
 use crate::{BLOCK, Block, Done, Io, Kernel, Span};
 
-/// A convolution whose inner loop is unrolled for its [`crate::tiling::ConvTiling::unrolled_shape`].
+/// A convolution whose inner loop is unrolled for its [`crate::tiling::ConvTiling::table_shape`].
 pub struct Unrolled<const SEGMENTS: usize, const BYTES: usize>(pub Conv);
 
 impl<const SEGMENTS: usize, const BYTES: usize> Kernel for Unrolled<SEGMENTS, BYTES> {

@@ -20,7 +20,7 @@ mod tile;
 pub use conv::Unrolled;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
-use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patch, Quantize};
+use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize};
 use crate::{Done, Isa, Loops, Span};
 
 /// A block of instructions that may use the loop register and the vector registers listed.
@@ -81,12 +81,12 @@ impl Loops for Helium {
         bytes::lookup(table, input, out);
     }
 
-    fn average(patch: &Patch, out: &mut [i8]) {
-        pool::average(patch, out);
+    fn average(patches: Patches) {
+        pool::average(patches);
     }
 
-    fn maximum(patch: &Patch, out: &mut [i8]) {
-        pool::maximum(patch, out);
+    fn maximum(patches: Patches) {
+        pool::maximum(patches);
     }
 
     fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {

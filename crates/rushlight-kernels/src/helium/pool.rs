@@ -1,48 +1,58 @@
 //! Pooling, with channels across the lanes.
 
 use super::{restore_predicate, save_predicate, vector_asm};
-use crate::int8::{AveragePool, Patch};
+use crate::int8::{AveragePool, Patches};
 use crate::tiling::VECTOR;
 
-/// Runs `pixel` on each pixel of the patch, for the channels of `out`, which start at `first`.
+/// For up to `$lanes` channels from `$first`: runs `pixel` on each pixel of each window, at r0, with
+/// `start` before each window, `row` after each of its rows, and `end` after it to store to r1.
 macro_rules! reduce {
-    ($patch:ident, $first:expr, $out:ident, start [$($start:literal),*] pixel [$($pixel:literal),*]
-     row [$($row:literal),*] end [$($end:literal),*] $($operands:tt)*) => {
+    ($patches:ident, $first:expr, $lanes:expr, [$($once:literal),*] start [$($start:literal),*]
+     pixel [$($pixel:literal),*] row [$($row:literal),*] end [$($end:literal),*] $($operands:tt)*) => {
         vector_asm!(["q0" "q1" "q2" "q3"]
             save_predicate!(),
+            $($once,)*
+            "2: mov {rows_left}, {rows}",
             $($start,)*
-            "2: dls lr, {columns}",
-            "3: vpst",
+            "3: dls lr, {columns}",
+            "4: vpst",
             $($pixel,)*
-            "add r0, {step}",
-            "le lr, 3b",
+            "add r0, {channels}",
+            "le lr, 4b",
             $($row,)*
-            "add r0, {gap}",
-            "subs {rows}, #1",
-            "bne 2b",
+            "add r0, {row_gap}",
+            "subs {rows_left}, #1",
+            "bne 3b",
             $($end,)*
+            "add r0, {window_gap}",
+            "add r1, {channels}",
+            "subs {count}, #1",
+            "bne 2b",
             restore_predicate!(),
-            lanes = in(reg) $out.len(), rows = inout(reg) $patch.rows => _, columns = in(reg) $patch.columns,
-            step = in(reg) $patch.channels, gap = in(reg) $patch.row_step - $patch.columns * $patch.channels,
+            rows_left = inout(reg) $lanes.min($patches.channels - $first) => _, rows = in(reg) $patches.rows,
+            columns = in(reg) $patches.columns, channels = in(reg) $patches.channels, count = inout(reg) $patches.out.len() / $patches.channels => _,
+            row_gap = in(reg) $patches.row_step - $patches.columns * $patches.channels,
+            window_gap = in(reg) $patches.step.wrapping_sub($patches.rows * $patches.row_step),
             $($operands)*
-            inout("r0") $patch.values.as_ptr().add($first) => _, in("r1") $out.as_mut_ptr(),
+            inout("r0") $patches.values.as_ptr().add($first) => _, inout("r1") $patches.out.as_mut_ptr().add($first) => _,
         )
     };
 }
 
-pub fn average(patch: &Patch, out: &mut [i8]) {
+pub fn average(patches: Patches) {
     // A row sums in 16 bits. Dividing by a reciprocal that is a little too large rounds halves away
     // from zero, and is exact up to this many pixels.
-    let count = patch.rows * patch.columns;
-    if patch.columns > 256 || count > 2800 || out.len() > patch.channels {
-        return AveragePool::reference(patch, out);
+    let pixels = patches.rows * patches.columns;
+    if patches.columns > 256 || pixels > 2800 {
+        return AveragePool::reference(patches);
     }
-    let reciprocal = ((1 << 31) / count.max(1) + 1).min(i32::MAX as usize);
-    for (index, out) in out.chunks_mut(8).enumerate() {
-        // SAFETY: a `Patch` has all channels of its pixels, and the predicate keeps within `out`'s.
+    let reciprocal = ((1 << 31) / pixels.max(1) + 1).min(i32::MAX as usize);
+    for first in (0..patches.channels).step_by(8) {
+        // SAFETY: see `Patches`; the predicate keeps within the channels.
         unsafe {
-            reduce!(patch, index * 8, out,
-                start ["vctp.16 {lanes}", "vmov.i32 q1, #0", "vmov.i32 q2, #0", "vmov.i32 q3, #0"]
+            reduce!(patches, first, 8,
+                ["vctp.16 {rows_left}", "vmov.i32 q1, #0"]
+                start ["vmov.i32 q2, #0", "vmov.i32 q3, #0"]
                 pixel ["vldrbt.s16 q0, [r0]", "vadd.i16 q1, q1, q0"]
                 row ["vmovlb.s16 q0, q1", "vadd.i32 q2, q2, q0", "vmovlt.s16 q0, q1", "vadd.i32 q3, q3, q0", "vmov.i32 q1, #0"]
                 end [
@@ -58,13 +68,13 @@ pub fn average(patch: &Patch, out: &mut [i8]) {
     }
 }
 
-pub fn maximum(patch: &Patch, out: &mut [i8]) {
-    let channels = out.len().min(patch.channels);
-    for (index, out) in out[..channels].chunks_mut(VECTOR).enumerate() {
-        // SAFETY: a `Patch` has all channels of its pixels, and the predicate keeps within `out`'s.
+pub fn maximum(patches: Patches) {
+    for first in (0..patches.channels).step_by(VECTOR) {
+        // SAFETY: see `Patches`; the predicate keeps within the channels.
         unsafe {
-            reduce!(patch, index * VECTOR, out,
-                start ["vctp.8 {lanes}", "vmov.i8 q1, #128"]
+            reduce!(patches, first, VECTOR,
+                ["vctp.8 {rows_left}"]
+                start ["vmov.i8 q1, #128"]
                 pixel ["vldrbt.u8 q0, [r0]", "vmax.s8 q1, q1, q0"]
                 row []
                 end ["vpst", "vstrbt.8 q1, [r1]"]

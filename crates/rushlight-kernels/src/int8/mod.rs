@@ -15,7 +15,7 @@ pub use depthwise::Depthwise;
 pub use elementwise::{Add, Addend, Div, Extremum, Lookup, Mul, Pairing};
 pub use linear::{BatchMatMul, Linear, WeightLayout};
 pub use patches::{Region, Segments, Tile};
-pub use pool::{AveragePool, MaxPool, Patch};
+pub use pool::{AveragePool, MaxPool, Patches};
 pub use quantize::{Dequantize, Quantize};
 pub use softmax::Softmax;
 pub use transposed::TransposedConv;

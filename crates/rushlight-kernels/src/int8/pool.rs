@@ -3,28 +3,27 @@
 use crate::operation::{cast_mut, product, span};
 use crate::{Clamp, Done, Footprint, Io, Loops, Operation, Span, Window};
 
-/// The pixels under one window. Holding one proves that there is at least one, and that `values`
-/// has all `channels` of each.
-pub struct Patch<'a> {
+/// The windows of some neighbouring output pixels, all of one size. Holding one proves that no count
+/// is zero, and that `values` has all `channels` of every pixel under them.
+pub struct Patches<'a> {
     pub(crate) values: &'a [i8],
     pub(crate) channels: usize,
-    pub(crate) row_step: usize,
     pub(crate) rows: usize,
+    pub(crate) row_step: usize,
     pub(crate) columns: usize,
+    /// From one window to the next.
+    pub(crate) step: usize,
+    /// Has a whole pixel for each window.
+    pub(crate) out: &'a mut [i8],
 }
 
-impl Patch<'_> {
-    /// Folds each channel of the patch into `out`.
+impl Patches<'_> {
+    /// Folds each channel of each window into `out`.
     #[inline(always)]
-    fn fold<T: Copy>(
-        &self,
-        out: &mut [i8],
-        start: T,
-        combine: impl Fn(T, i8) -> T,
-        finish: impl Fn(T) -> i8,
-    ) {
-        for (channel, out) in out.iter_mut().enumerate() {
-            let (mut total, mut row) = (start, channel);
+    fn fold<T: Copy>(self, start: T, combine: impl Fn(T, i8) -> T, finish: impl Fn(T) -> i8) {
+        let (mut window, mut channel) = (0, 0);
+        for out in self.out {
+            let (mut total, mut row) = (start, window + channel);
             while row < self.values.len() {
                 let (mut at, end) = (row, self.values.len().min(row + self.columns * self.channels));
                 while at < end {
@@ -33,6 +32,8 @@ impl Patch<'_> {
                 row += self.row_step;
             }
             *out = finish(total);
+            (window, channel) =
+                if channel + 1 == self.channels { (window + self.step, 0) } else { (window, channel + 1) };
         }
     }
 }
@@ -42,22 +43,23 @@ fn footprint(window: &Window, channels: usize, rows: Span) -> Footprint {
     Footprint::new([input], span(&rows, product([window.x.output, channels])))
 }
 
-#[inline(always)]
-fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: impl Fn(&Patch, &mut [i8])) -> Done {
-    let (input, first_row, row_step) =
-        (io.read::<i8>(0)?, window.first_source(rows.start), window.x.input * channels);
-    let mut pixels = cast_mut::<i8>(io.write)?.chunks_exact_mut(channels);
+#[inline(never)]
+fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: fn(Patches)) -> Done {
+    let (input, mut out, x) = (io.read::<i8>(0)?, cast_mut::<i8>(io.write)?, &window.x);
+    let (first_row, row_step, interior) = (window.first_source(rows.start), x.input * channels, x.interior());
     for row in rows {
         let (image, y) = window.locate(row);
         let ys = window.y.sources(y);
         let band = input.get((image + ys.start - first_row) * row_step..)?.get(..ys.len() * row_step)?;
-        for x in 0..window.x.output {
-            let xs = window.x.sources(x);
-            if xs.is_empty() || ys.is_empty() {
-                return None;
-            }
-            let values = band.get(xs.start * channels..)?;
-            reduce(&Patch { values, channels, row_step, rows: ys.len(), columns: xs.len() }, pixels.next()?);
+        let mut left = 0;
+        while left < x.output {
+            let (xs, count) =
+                (x.sources(left), if interior.contains(&left) { interior.end - left } else { 1 });
+            let values =
+                band.get(xs.start * channels..).filter(|values| !values.is_empty() && !xs.is_empty())?;
+            let (out, step) = (out.split_off_mut(..count * channels)?, x.stride * channels);
+            reduce(Patches { values, channels, rows: ys.len(), row_step, columns: xs.len(), step, out });
+            left += count;
         }
     }
     Some(())
@@ -71,10 +73,10 @@ pub struct AveragePool {
 }
 
 impl AveragePool {
-    pub(crate) fn reference(patch: &Patch, out: &mut [i8]) {
-        let count = ((patch.rows * patch.columns) as i32).max(1);
+    pub(crate) fn reference(patches: Patches) {
+        let count = ((patches.rows * patches.columns) as i32).max(1);
         let divide = |sum: i32| (sum.wrapping_add(sum.signum() * (count / 2)) / count) as i8;
-        patch.fold(out, 0, |sum: i32, value| sum.wrapping_add(value.into()), divide);
+        patches.fold(0, |sum: i32, value| sum.wrapping_add(value.into()), divide);
     }
 }
 
@@ -100,8 +102,8 @@ pub struct MaxPool {
 }
 
 impl MaxPool {
-    pub(crate) fn reference(patch: &Patch, out: &mut [i8]) {
-        patch.fold(out, i8::MIN, i8::max, |largest| largest);
+    pub(crate) fn reference(patches: Patches) {
+        patches.fold(i8::MIN, i8::max, |largest| largest);
     }
 }
 

@@ -4,7 +4,8 @@ use super::{Conv, Layer};
 use crate::operation::{cast_mut, product};
 use crate::{Done, Footprint, Io, Isa, Loops, Operation, Span, Window};
 
-const TILE_PIXELS: usize = 6;
+/// About how many bytes of patches are gathered at a time.
+const TILE_BYTES: usize = 3072;
 
 /// Has the operands of its [`Conv`], whose strides spread the input out instead of skipping it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,29 +17,36 @@ pub struct TransposedConv {
 impl TransposedConv {
     pub fn new(conv: Conv) -> Self {
         let channels = [conv.groups, conv.depth(), conv.outputs];
-        Self { conv, pointwise: Conv::new(Window::pointwise(TILE_PIXELS), channels, 0, conv.rescale) }
+        let pixels = 12 * (TILE_BYTES / 12 / conv.groups / conv.depth()).clamp(1, 4);
+        Self { conv, pointwise: Conv::new(Window::pointwise(pixels), channels, 0, conv.rescale) }
     }
 
     fn patch_bytes(&self) -> usize {
-        product([TILE_PIXELS, self.pointwise.input_channels()]).saturating_add(3) & !3
+        product([self.pointwise.rows(), self.pointwise.input_channels()]).saturating_add(3) & !3
     }
 
-    fn gather<L: Loops>(&self, pixel: usize, input: &[i8], patch: &mut [i8]) -> Done {
+    /// Gathers the patches of `count` pixels from `pixel`, all in one row, over padding.
+    fn gather<L: Loops>(&self, pixel: usize, count: usize, input: &[i8], patches: &mut [i8]) -> Done {
         let Conv { window, groups, inputs, .. } = &self.conv;
-        let (image, y) = window.locate(pixel / window.x.output);
-        let mut taps = patch.chunks_exact_mut(*inputs);
-        for group in 0..*groups {
-            for tap_y in 0..window.y.kernel {
-                let row = window.y.spread_source(y, tap_y);
-                for tap_x in 0..window.x.kernel {
-                    let to = taps.next()?;
-                    match row.zip(window.x.spread_source(pixel % window.x.output, tap_x)) {
-                        Some((y, x)) => {
-                            let at = (((image + y) * window.x.input + x) * groups + group) * inputs;
-                            L::copy(input.get(at..at + inputs)?, to)?;
-                        }
-                        None => L::fill(self.conv.padding_value, to),
-                    }
+        let ((image, y), x) = (window.locate(pixel / window.x.output), &window.x);
+        let (left, channels, pitch) = (pixel % x.output, groups * inputs, self.pointwise.input_channels());
+        for (tap_y, row) in
+            (0..window.y.kernel).filter_map(|tap| Some((tap, window.y.spread_source(y, tap)?)))
+        {
+            for tap_x in 0..x.kernel {
+                // Input column `c` lands on output column `c * stride + tap * dilation - padding`.
+                let columns_before = |output: usize| {
+                    (output + x.padding).saturating_sub(tap_x * x.dilation).div_ceil(x.stride).min(x.input)
+                };
+                let columns = columns_before(left)..columns_before(left + count);
+                for group in (0..*groups).filter(|_| !columns.is_empty()) {
+                    let first = columns.start * x.stride + tap_x * x.dilation - x.padding - left;
+                    let from =
+                        input.get(((image + row) * x.input + columns.start) * channels + group * inputs..)?;
+                    let to = patches.get_mut(
+                        first * pitch + group * self.conv.depth() + (tap_y * x.kernel + tap_x) * inputs..,
+                    )?;
+                    L::copy_pieces((from, channels), (to, x.stride * pitch), columns.len(), *inputs)?;
                 }
             }
         }
@@ -68,11 +76,14 @@ impl Operation for TransposedConv {
         let (patches, scratch) = scratch.split_at_mut_checked(self.patch_bytes())?;
         let (patches, channels) = (cast_mut::<i8>(patches)?, self.conv.output_channels());
         let mut pixel = rows.start * self.conv.window.x.output;
-        for out in out.chunks_mut(TILE_PIXELS * channels) {
+        for out in out.chunks_mut(self.pointwise.rows() * channels) {
             let count = out.len() / channels;
-            for patch in patches.chunks_exact_mut(self.pointwise.input_channels()).take(count) {
-                self.gather::<L>(pixel, input, patch)?;
-                pixel += 1;
+            let (pitch, width, mut done) = (self.pointwise.input_channels(), self.conv.window.x.output, 0);
+            L::fill(self.conv.padding_value, patches.get_mut(..count * pitch)?);
+            while done < count {
+                let run = (count - done).min(width - pixel % width);
+                self.gather::<L>(pixel, run, input, patches.get_mut(done * pitch..)?)?;
+                (pixel, done) = (pixel + run, done + run);
             }
             L::conv(
                 &self.pointwise,

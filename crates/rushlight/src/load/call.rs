@@ -31,6 +31,7 @@ impl core::ops::Deref for Ints {
     }
 }
 
+#[inline(never)]
 pub fn scale(multiplier: i64, shift: i64) -> Result<Scale, Problem> {
     Ok(Scale::new(multiplier, shift).ok_or("a multiplier or shift is out of range")?)
 }
@@ -53,6 +54,7 @@ impl<'a> Call<'_, 'a, '_> {
         Ok(matches!(self.value(index)?, Value::None))
     }
 
+    #[inline(never)]
     pub fn int<T: TryFrom<i64>>(&self, index: usize) -> Result<T, Problem> {
         let value = match self.value(index)? {
             Value::Int(value) => T::try_from(value).ok(),
@@ -61,6 +63,7 @@ impl<'a> Call<'_, 'a, '_> {
         value.ok_or(Problem::Argument { index, expected: "an integer in the supported range" })
     }
 
+    #[inline(never)]
     pub fn flag(&self, index: usize) -> Result<bool, Problem> {
         match self.value(index)? {
             Value::Bool(value) => Ok(value),
@@ -68,6 +71,7 @@ impl<'a> Call<'_, 'a, '_> {
         }
     }
 
+    #[inline(never)]
     pub fn number(&self, index: usize) -> Result<f32, Problem> {
         match self.value(index)? {
             Value::Double(value) => Ok(value as f32),
@@ -100,6 +104,7 @@ impl<'a> Call<'_, 'a, '_> {
             .map_err(|_| Problem::Argument { index, expected: "the offset of an int8 tensor" })
     }
 
+    #[inline(never)]
     pub fn clamp(&self, min: usize, max: usize) -> Result<Clamp, Problem> {
         let clamp = Clamp { min: self.int(min)?, max: self.int(max)? };
         require(clamp.min <= clamp.max, "its activation's minimum is above its maximum")?;
@@ -124,6 +129,7 @@ impl<'a> Call<'_, 'a, '_> {
         self.view(index, false)
     }
 
+    #[inline(never)]
     pub fn input(&self, index: usize, dtype: DType) -> Result<View, Problem> {
         Self::typed(index, self.any_input(index)?, dtype)
     }
@@ -132,6 +138,7 @@ impl<'a> Call<'_, 'a, '_> {
         if self.is_none(index)? { Ok(None) } else { self.input(index, dtype).map(Some) }
     }
 
+    #[inline(never)]
     pub fn output_at(&self, index: usize, dtype: DType) -> Result<View, Problem> {
         Self::typed(index, self.view(index, true)?, dtype)
     }
@@ -142,6 +149,7 @@ impl<'a> Call<'_, 'a, '_> {
     }
 
     /// The `count` values of a constant, in memory order.
+    #[inline(never)]
     pub fn constant<T: Element + Pod>(&self, index: usize, count: usize) -> Result<&'a [T], Problem> {
         let view = self.input(index, T::DTYPE)?;
         let bytes = self.builder.method.program().bytes().get(view.buffer.span());

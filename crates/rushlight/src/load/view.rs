@@ -1,4 +1,5 @@
-//! A tensor as lowering sees it: a shape and strides over a buffer.
+//! A tensor as lowering sees it: a shape and strides over a buffer. Every operator uses these
+//! functions, so the larger ones are kept from being inlined.
 
 use rushlight_kernels::float::Planes;
 use rushlight_kernels::{MAX_RANK, Strided};
@@ -69,6 +70,7 @@ impl View {
     }
 
     /// The same shape, dense in `order`, with no place yet.
+    #[inline(never)]
     pub fn laid_out(mut self, order: &Order) -> Self {
         let mut elements = 1;
         for &dim in order.iter().rev() {
@@ -86,12 +88,14 @@ impl View {
         self.sizes.iter().product()
     }
 
+    #[inline(never)]
     pub fn is_dense_in(&self, order: &Order) -> bool {
         let dense = self.laid_out(order);
         (0..self.rank).all(|dim| self.sizes[dim] == 1 || self.strides[dim] == dense.strides[dim])
     }
 
     /// The order that the tensor is in.
+    #[inline(never)]
     pub fn order(&self) -> Order {
         let mut order = CONTIGUOUS;
         for sorted in 1..self.rank {
@@ -113,18 +117,21 @@ impl View {
     }
 
     /// Dimension `i` of the result is dimension `dims[i]` of this.
+    #[inline(never)]
     pub fn permuted(self, dims: &Order) -> Self {
         let pick = |values: [usize; MAX_RANK]| dims.map(|dim| values[usize::from(dim)]);
         Self { sizes: pick(self.sizes), strides: pick(self.strides), ..self }
     }
 
     /// With a dimension of size 1 at `dim`. The rank must be under the limit.
+    #[inline(never)]
     pub fn unsqueezed(mut self, dim: usize) -> Self {
         self.sizes[dim..].rotate_right(1);
         self.strides[dim..].rotate_right(1);
         Self { rank: self.rank + 1, ..self }
     }
 
+    #[inline(never)]
     pub fn broadcast_to(mut self, target: &Self) -> Result<Self, Problem> {
         const MISMATCH: &str = "a shape does not broadcast to the output's";
         require(self.rank <= target.rank, MISMATCH)?;
@@ -142,6 +149,7 @@ impl View {
     }
 
     /// The strides of a `[batch, channel, y, x]` tensor.
+    #[inline(never)]
     pub fn planes(&self) -> Planes {
         let [batch, channel, y, x] =
             core::array::from_fn(|dim| if self.sizes[dim] == 1 { 0 } else { self.strides[dim] });
@@ -150,6 +158,7 @@ impl View {
 }
 
 /// A walk over the first view's shape.
+#[inline(never)]
 pub fn walk<const N: usize>(views: [&View; N]) -> Strided<N> {
     Strided::new((0..views[0].rank).map(|dim| (views[0].sizes[dim], views.map(|view| view.strides[dim]))))
 }

@@ -90,7 +90,7 @@ fn any_unrolled(bench: &mut Bench) {
     }
     let checks = shapes!(
         1 x 1, 1 x 8, 1 x 15, 1 x 16, 1 x 17, 1 x 27, 1 x 32, 1 x 40, 1 x 48, 1 x 49, 1 x 64, 1 x 128, 1 x 129, 1 x 240, 1 x 250,
-        1 x 384, 1 x 576, 2 x 8, 2 x 16, 2 x 24, 3 x 9, 3 x 16, 3 x 36, 3 x 48, 3 x 96, 3 x 120, 3 x 192, 5 x 20, 9 x 5, 9 x 32
+        1 x 384, 1 x 576, 2 x 8, 2 x 16, 2 x 24, 3 x 9, 3 x 16, 3 x 36, 3 x 48, 3 x 96, 3 x 120, 3 x 192, 3 x 384, 1 x 1295, 54 x 9, 5 x 20, 9 x 5, 9 x 32
     );
     bench.pick(&checks)(bench);
 }
