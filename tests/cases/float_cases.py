@@ -71,6 +71,7 @@ ELEMENTWISE = {
     "batch_norm_1d": portable(nn.BatchNorm1d(7, affine=False), (3, 7)),
     "batch_norm_channels_last": channels_last(nn.BatchNorm2d(5), (2, 5, 3, 2)),
     "activations": portable(lambda x: (x.relu(), x.sigmoid(), x.tanh()), (3, 13)),
+    "clamp": portable(lambda x: (x.clamp(min=-0.5), x.clamp(max=1), nn.functional.hardswish(x * 2)), (3, 13)),
     "hardtanh": portable(nn.Hardtanh(-0.5, 0.75), (3, 13)),
     "arithmetic": portable(arithmetic, (3, 13), (3, 13), positive=True),
     "arithmetic_broadcast": portable(arithmetic, (2, 1, 5), (3, 1), positive=True),

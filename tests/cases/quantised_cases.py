@@ -56,6 +56,7 @@ CONVOLUTIONS = {
     "conv_dilation": case(LAYOUTS, nn.Conv2d(5, 3, 3, padding=(2, 1), dilation=(2, 3)), (1, 5, 6, 8)),
     "conv_groups": case(LAYOUTS, nn.Conv2d(6, 9, 3, padding=1, groups=3), (1, 6, 5, 4)),
     "conv_padding_4": case(LAYOUTS, padded((1, 2, 0, 1), nn.Conv2d(3, 5, (3, 5), 2)), (1, 2, 6, 8)),
+    "conv_after_pad": case(LAYOUTS, padded((2, 0, 1, 3), nn.Conv2d(3, 5, 3)), (2, 2, 4, 5)),
     "conv_kernel_over_input": case(M55, nn.Conv2d(3, 4, 5, padding=3), (1, 3, 2, 3)),
     "conv_1d": case(NHWC, nn.Sequential(nn.Conv1d(5, 7, 3, 2, 1), nn.ReLU()), (1, 5, 15)),
     "depthwise_3x3": case(ALL, nn.Sequential(nn.Conv2d(7, 7, 3, 1, 1, groups=7), nn.ReLU6()), (1, 7, 5, 4)),
@@ -63,6 +64,8 @@ CONVOLUTIONS = {
     "depthwise_5x5": case(M55, nn.Conv2d(5, 5, 5, padding=2, groups=5), (1, 5, 6, 5)),
     "depthwise_multiplier": case(LAYOUTS, nn.Conv2d(3, 9, (2, 3), (1, 2), groups=3), (1, 3, 6, 7)),
     "depthwise_dilation": case(LAYOUTS, nn.Conv2d(5, 5, 3, 1, 2, dilation=2, groups=5), (1, 5, 5, 6)),
+    "depthwise_after_pad": case(M55, padded((3, 0, 0, 0), nn.Conv2d(5, 5, (1, 4), groups=5)), (1, 2, 3, 7)),
+    "depthwise_wide_multiplier": case(M55, nn.Conv2d(20, 160, 5, padding=1, groups=20), (1, 20, 4, 4)),
     "depthwise_padding_4": case(LAYOUTS, padded((0, 1, 0, 1), nn.Conv2d(6, 6, 3, 2, groups=6)), (1, 2, 6, 6)),
     "depthwise_batch": case(M55, nn.Conv2d(5, 5, 3, groups=5), (2, 5, 5, 4)),
     "transpose_conv": case(ALL, nn.Sequential(nn.ConvTranspose2d(5, 3, 3, 2, 1), nn.ReLU()), (1, 5, 4, 3)),
@@ -108,6 +111,9 @@ ELEMENTWISE = {
     "maximum": case(CORES, torch.maximum, (2, 35), (2, 35)),
     "maximum_broadcast": case(M55, torch.maximum, (3, 1, 7), (5, 1)),
     "activations": case(CORES, lambda x: (x.sigmoid(), x.tanh(), functional.silu(x)), (2, 35)),
+    "hardswish_offset": case(
+        M55, nn.Sequential(nn.Conv2d(3, 5, 1), nn.BatchNorm2d(5), nn.Hardswish()), (1, 3, 4, 5)
+    ),
     "hardswish": case(M55, nn.Sequential(nn.Conv2d(3, 5, 1), nn.Hardswish()), (1, 3, 4, 5)),
 }
 

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use npyz::{NpyFile, WriteOptions, WriterBuilder};
+use npyz::NpyFile;
 
+use crate::npy;
 use crate::project::{Project, heading};
 
 const CORE: &str = "cortex-m55";
@@ -13,13 +14,13 @@ const IMAGE_SHAPE: [u64; 4] = [1, 1, 28, 28];
 const FEWEST_CORRECT: usize = 95;
 
 pub fn on_bare_metal(project: &Project) -> Result<()> {
-    let sh = &project.sh;
+    let (sh, rushlight) = (&project.sh, project.build_rushlight()?);
     let folder = sh.create_temp_dir()?;
     let folder = folder.path();
     let model = folder.join("digits.pte");
 
     heading("Exporting models/digits.py");
-    project.rushlight().args(["export", "models/digits.py", "--target", CORE, "-o"]).arg(&model).run()?;
+    sh.cmd(&rushlight).args(["export", "models/digits.py", "--target", CORE, "-o"]).arg(&model).run()?;
 
     let labels = sh.read_binary_file("models/digits/labels.bin")?;
     let images = sh.read_binary_file("models/digits/images.bin")?;
@@ -27,14 +28,14 @@ pub fn on_bare_metal(project: &Project) -> Result<()> {
         "Classifying {} digits on an emulated {CORE}, without an operating system",
         labels.len()
     ));
-    let mut run = project.rushlight().arg("run").arg(&model).args(["--on", CORE, "-o"]).arg(folder);
+    let mut run = sh.cmd(&rushlight).arg("run").arg(&model).args(["--on", CORE, "-o"]).arg(folder);
     for (index, pixels) in images.chunks(IMAGE_SHAPE.iter().product::<u64>() as usize).enumerate() {
         let input = folder.join(format!("image_{index}.npy"));
-        write_image(&input, pixels)?;
+        npy::write(&input, &IMAGE_SHAPE, pixels.iter().map(|&pixel| f32::from(pixel) / 255.0))?;
         run = run.arg("-i").arg(input);
     }
-    // Neither the shell nor Cargo should echo a hundred file names.
-    let run = run.quiet().env("CARGO_TERM_QUIET", "true").ignore_stdout();
+    // The shell should not echo a hundred file names.
+    let run = run.quiet().ignore_stdout();
     run.run().ok().context("`rushlight run` failed, as it explains above")?;
 
     let mut correct = 0;
@@ -49,13 +50,6 @@ pub fn on_bare_metal(project: &Project) -> Result<()> {
     println!("{correct} of {} digits classified correctly", labels.len());
     ensure!(correct >= FEWEST_CORRECT, "at least {FEWEST_CORRECT} should have been");
     Ok(())
-}
-
-fn write_image(path: &Path, pixels: &[u8]) -> Result<()> {
-    let mut writer =
-        WriteOptions::new().default_dtype().shape(&IMAGE_SHAPE).writer(File::create(path)?).begin_nd()?;
-    writer.extend(pixels.iter().map(|&pixel| f32::from(pixel) / 255.0))?;
-    Ok(writer.finish()?)
 }
 
 /// The likeliest digit and its probability.

@@ -1,6 +1,8 @@
 //! `cargo xtask`: everything that is done to a checkout, from set-up to the test suites.
 
+mod bench;
 mod demo;
+mod npy;
 mod project;
 mod setup;
 mod summary;
@@ -31,6 +33,8 @@ enum Task {
     Test(test::Args),
     /// Run the Zephyr suites alone
     Twister,
+    /// Count instructions, RAM and code, beside ExecuTorch with CMSIS-NN
+    Bench(bench::Args),
 }
 
 fn run(task: Task) -> Result<()> {
@@ -55,6 +59,7 @@ fn run(task: Task) -> Result<()> {
             Zephyr::open(&project)?.test(&mut summary);
             summary.finish()
         }
+        Task::Bench(args) => bench::run(&project, &args),
         Task::Test(args) => test::run(&project, &args),
     }
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
 
 pub struct Project {
     /// Starts in the root of the checkout, with `RUSHLIGHT_CACHE` and `RUSHLIGHT_PYTHON` set.
@@ -29,10 +29,26 @@ impl Project {
         Ok(Self { sh, cache, python })
     }
 
-    /// The `rushlight` command of this checkout, built if need be.
-    pub fn rushlight(&self) -> Cmd<'_> {
-        cmd!(self.sh, "cargo run --release --package rushlight-cli --")
+    /// Builds the `rushlight` command of this checkout, and gives its path.
+    pub fn build_rushlight(&self) -> Result<PathBuf> {
+        cmd!(self.sh, "cargo build --release --package rushlight-cli").run()?;
+        Ok(target_folder()?.join("release/rushlight"))
     }
+
+    /// The files of the checkout that match Git's patterns, committed or not.
+    pub fn sources(&self, patterns: &[&str]) -> Result<Vec<String>> {
+        let names =
+            cmd!(self.sh, "git ls-files -z --cached --others --exclude-standard -- {patterns...}").read()?;
+        let mut names: Vec<_> =
+            names.split_terminator('\0').filter(|name| self.sh.path_exists(name)).map(String::from).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+/// Cargo's target folder, in which this program is `PROFILE/xtask`.
+pub fn target_folder() -> Result<PathBuf> {
+    Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target folder")?.into())
 }
 
 /// Announces the next stage of a task.

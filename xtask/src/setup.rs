@@ -25,7 +25,8 @@ const CYCLE_ESTIMATOR: &str = "llvm-22";
 const RUST_TARGETS: &[&str] = &[
     "thumbv6m-none-eabi",
     "thumbv7m-none-eabi",
-    "thumbv7em-none-eabihf", "thumbv7em-none-eabi",
+    "thumbv7em-none-eabihf",
+    "thumbv7em-none-eabi",
     "thumbv8m.main-none-eabi",
     "thumbv8m.main-none-eabihf",
 ];

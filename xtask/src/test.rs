@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow};
 use xshell::cmd;
 
+use crate::bench;
 use crate::project::Project;
 use crate::summary::Summary;
 use crate::zephyr::Zephyr;
@@ -26,29 +27,31 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
 
     summary.run("rustfmt", || {
         // By file, because firmware crates are outside the workspace.
-        let files = sources(project, &["*.rs"])?;
+        let files = project.sources(&["*.rs"])?;
         let check = cmd!(sh, "rustfmt --check --edition 2024 {files...}").quiet();
         check.run().map_err(|_| anyhow!("run rustfmt on the files named above"))
     });
     summary.run("clippy", || cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run());
+    summary.run("clippy on the tuned kernels", || {
+        let lint = "clippy --package rushlight-kernels --target thumbv8m.main-none-eabihf --all-features -- -D warnings";
+        cmd!(sh, "cargo").args(lint.split(' ')).run()
+    });
+    summary.run("clippy on the runner", || {
+        cmd!(sh, "cargo run --quiet --package rushlight-cli --example lint_runner").run()
+    });
     summary.run("ruff check", || cmd!(sh, "{python} -m ruff check").run());
     summary.run("ruff format", || cmd!(sh, "{python} -m ruff format --check").run());
     summary.run("mypy", || {
-        let files = sources(project, &["*.py", ":!python/tests"])?;
+        let files = project.sources(&["*.py", ":!python/tests"])?;
         anyhow::Ok(cmd!(sh, "{python} -m mypy --config-file python/pyproject.toml {files...}").run()?)
     });
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
     summary.run("pytest", || cmd!(sh, "{python} -m pytest python").run());
+    summary.run("benchmarks", || bench::run(project, &bench::Args::default()));
     match Zephyr::open(project) {
         Ok(zephyr) => zephyr.test(&mut summary),
         Err(cause) if args.require_zephyr => summary.run("the Zephyr suites", || Err(cause)),
         Err(cause) => summary.skip("the Zephyr suites", &format!("{cause:#}")),
     }
     summary.finish()
-}
-
-/// The files of the checkout that match Git's patterns, committed or not.
-fn sources(Project { sh, .. }: &Project, patterns: &[&str]) -> Result<Vec<String>> {
-    let names = cmd!(sh, "git ls-files -z --cached --others --exclude-standard -- {patterns...}").read()?;
-    Ok(names.split_terminator('\0').filter(|name| sh.path_exists(name)).map(String::from).collect())
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, cmd};
 
-use crate::project::{Project, heading};
+use crate::project::{Project, heading, target_folder};
 use crate::summary::Summary;
 use crate::zephyr_workspace;
 
@@ -38,7 +38,7 @@ impl<'a> Zephyr<'a> {
         self.west(&environment).args(["build", "--pristine=auto", "--board", "mps3/corstone300"]).run()?;
         heading("Running it on QEMU, and decoding what it streams");
         let monitor = ["monitor", "--qemu", MACHINE, "--elf", "build/zephyr/zephyr.elf", "--timeout", "60"];
-        Ok(self.project.rushlight().args(monitor).run()?)
+        Ok(self.project.sh.cmd(self.project.build_rushlight()?).args(monitor).run()?)
     }
 
     pub fn test(&self, summary: &mut Summary) {
@@ -92,14 +92,12 @@ impl<'a> Zephyr<'a> {
     /// Also builds the `rushlight` command, so that CMake need not build a second copy.
     fn environment(&self) -> Result<Environment> {
         let Project { sh, python, .. } = self.project;
-        cmd!(sh, "cargo build --release --package rushlight-cli").run()?;
-
         let search_path: Vec<PathBuf> = env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
         let python_tools = python.parent().context("Python has no folder")?.to_owned();
         let mut environment = vec![
             ("ZEPHYR_BASE", self.base.clone().into()),
             ("PATH", env::join_paths([&python_tools].into_iter().chain(&search_path))?),
-            ("RUSHLIGHT_COMMAND", target_folder()?.join("release/rushlight").into()),
+            ("RUSHLIGHT_COMMAND", self.project.build_rushlight()?.into()),
         ];
         if sh.var_os("ZEPHYR_TOOLCHAIN_VARIANT").is_none() && sh.var_os("ZEPHYR_SDK_INSTALL_DIR").is_none() {
             let bin = search_path.iter().find(|folder| folder.join("arm-none-eabi-gcc").exists());
@@ -112,8 +110,3 @@ impl<'a> Zephyr<'a> {
 }
 
 type Environment = Vec<(&'static str, OsString)>;
-
-/// Cargo's target folder, in which this program is `PROFILE/xtask`.
-fn target_folder() -> Result<PathBuf> {
-    Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not in a target folder")?.into())
-}

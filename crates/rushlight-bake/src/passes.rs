@@ -99,7 +99,7 @@ fn window_before_padding(copy: &StridedCopy, mut window: Window, channels: usize
             (height, [row, width * channels]),
             (width * channels, [1, 1]),
         ];
-        top + height <= window.y.input && Strided::new(axes) == copy.walk
+        top + height <= window.y.input && Strided::new(axes).with_long_runs() == copy.walk
     };
     let shapes = (1..=window.x.input - left)
         .filter(|width| pixels.is_multiple_of(*width))

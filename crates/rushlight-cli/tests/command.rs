@@ -153,6 +153,18 @@ fn inspect_says_where_each_operator_runs() {
 }
 
 #[test]
+fn baking_moves_padding_into_the_convolution_after_it() {
+    for case in ["conv_after_pad/cortex-m", "conv_after_pad/cortex-m-nhwc", "depthwise_after_pad/cortex-m"] {
+        let report =
+            succeed(rushlight("inspect").arg(source_dir().join("tests/cases").join(case).join("model.pte")));
+        assert!(
+            report.lines().any(|line| line.contains("cortex_m::pad") && line.contains("removed")),
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn bench_repeats_exactly_and_its_baked_image_has_no_parser_allocator_or_unused_kernel() {
     let bench = || {
         let mut command = rushlight("bench");

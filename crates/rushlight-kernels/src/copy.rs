@@ -36,21 +36,20 @@ pub struct StridedCopy {
 }
 
 impl StridedCopy {
-    fn copy<T: Pod>(&self, io: Io) -> Done {
+    /// Hands `run` each innermost run's first elements, and those that follow them.
+    #[inline(always)]
+    fn copy<T: Pod>(&self, io: Io, run: impl Fn(&[T], &mut [T]) -> Done) -> Done {
         let from = io.read::<T>(0)?;
         let to = cast_mut::<T>(io.write)?.get_mut(self.offset..)?;
+        self.walk.for_each_run(|[to_at, from_at]| run(from.get(from_at..)?, to.get_mut(to_at..)?))
+    }
+
+    fn copy_elements<T: Pod>(&self, io: Io) -> Done {
         let (count, [to_step, from_step]) = (self.walk.shape[0], self.walk.strides[0]);
-        self.walk.for_each_run(|[to_at, from_at]| {
-            let to = to.get_mut(to_at..=to_at + (count - 1) * to_step)?;
-            let from = from.get(from_at..=from_at + (count - 1) * from_step)?;
-            if to_step == 1 && from_step == 1 {
-                to.iter_mut().zip(from).for_each(|(to, from)| *to = *from);
-            } else {
-                for index in 0..count {
-                    *to.get_mut(index * to_step)? = *from.get(index * from_step)?;
-                }
-            }
-            Some(())
+        self.copy::<T>(io, |from, to| {
+            (0..count).try_for_each(|index| {
+                to.get_mut(index * to_step).zip(from.get(index * from_step)).map(|(to, from)| *to = *from)
+            })
         })
     }
 }
@@ -66,11 +65,13 @@ impl Operation for StridedCopy {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
+        let (count, [to_step, from_step]) = (self.walk.shape[0], self.walk.strides[0]);
         match self.element_bytes {
-            1 => self.copy::<u8>(io),
-            2 => self.copy::<u16>(io),
-            4 => self.copy::<u32>(io),
-            8 => self.copy::<[u32; 2]>(io),
+            1 if to_step == 1 && from_step == 1 => self.copy(io, |from, to| L::copy(from.get(..count)?, to)),
+            1 => self.copy(io, |from, to| L::copy_pieces((from, from_step), (to, to_step), count, 1)),
+            2 => self.copy_elements::<u16>(io),
+            4 => self.copy_elements::<u32>(io),
+            8 => self.copy_elements::<[u32; 2]>(io),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
-    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patches, Quantize,
+    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patches, Quantize, Softmax,
 };
 use crate::{Done, Span};
 
@@ -59,6 +59,11 @@ pub trait Loops: Sized {
         for (out, &value) in out.iter_mut().zip(input) {
             *out = table[usize::from(value as u8 ^ 0x80)];
         }
+    }
+
+    /// e to the power of each value's scaled distance below `max`, in Q0.31.
+    fn exponentials(softmax: &Softmax, row: &[i8], max: i8, out: &mut [i32]) {
+        softmax.exponentials(row, max, out);
     }
 
     fn average(patches: Patches) {

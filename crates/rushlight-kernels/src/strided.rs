@@ -36,6 +36,16 @@ impl<const N: usize> Strided<N> {
         walk
     }
 
+    /// The same elements, with a longer axis innermost if that one is very short. Starting a run
+    /// costs as much as several elements.
+    pub fn with_long_runs(mut self) -> Self {
+        if self.shape[0] < 8 && self.shape[1] > 2 * self.shape[0] {
+            self.shape.swap(0, 1);
+            self.strides.swap(0, 1);
+        }
+        self
+    }
+
     /// Whether the walk is one run through consecutive elements of every operand.
     pub fn is_dense(&self) -> bool {
         self.shape[1] == 1 && self.strides[0] == [1; N]

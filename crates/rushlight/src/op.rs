@@ -77,8 +77,10 @@ impl Op {
             Self::AveragePool(_)
             | Self::MaxPool(_)
             | Self::Lookup(_)
+            | Self::Softmax(_)
             | Self::FloatConv(_)
             | Self::DenseCopy(_) => isa == Isa::Helium,
+            Self::StridedCopy(copy) => copy.element_bytes == 1,
             _ => false,
         };
         if tuned { isa } else { Isa::Plain }

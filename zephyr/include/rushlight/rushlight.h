@@ -19,7 +19,7 @@
 /**
  * The most inputs, and the most outputs, that one call can pass.
  */
-#define RUSHLIGHT_MAX_TENSORS 16
+#define RUSHLIGHT_MAX_TENSORS 32
 
 /**
  * One method of a model, baked or loaded. It is constant, so any number of threads may share it.

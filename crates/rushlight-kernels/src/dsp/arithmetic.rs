@@ -25,17 +25,6 @@ pub fn widen_eight(bytes: &[i8; 8]) -> [[u32; 2]; 2] {
     [widen(low), widen(high)]
 }
 
-/// Adds the products of both halves to `sum`.
-#[inline(always)]
-pub fn dual_multiply(a: u32, b: u32, sum: i32) -> i32 {
-    let result;
-    // SAFETY: registers only.
-    unsafe {
-        asm!("smlad {}, {}, {}, {}", lateout(reg) result, in(reg) a, in(reg) b, in(reg) sum, options(pure, nomem, nostack))
-    };
-    result
-}
-
 #[inline(always)]
 pub fn saturate(value: i32) -> i8 {
     let result: i32;

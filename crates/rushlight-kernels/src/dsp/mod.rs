@@ -7,11 +7,10 @@ mod arithmetic;
 mod bytes;
 mod conv;
 mod depthwise;
+mod linear;
 
-use self::arithmetic::{dual_multiply, widen_eight};
-use crate::int8::{Add, Conv, Depthwise, Layer, Linear, WeightLayout, dot};
-use crate::operation::carve;
-use crate::{Done, Isa, Loops, Rescale, Span};
+use crate::int8::{Add, Conv, Depthwise, Layer, Linear};
+use crate::{Done, Isa, Loops, Span};
 
 pub struct Dsp;
 
@@ -26,43 +25,15 @@ impl Loops for Dsp {
         depthwise::run(depthwise, rows, layer)
     }
 
-    /// Two outputs at a time, against a copy of the input that is widened once.
     fn linear(
         linear: &Linear,
         input: &[i8],
         weights: &[i8],
         bias: &[i32],
         out: &mut [i8],
-        mut scratch: &mut [u8],
+        scratch: &mut [u8],
     ) -> Done {
-        (linear.layout == WeightLayout::Exported).then_some(())?;
-        let ((eights, rest), rescale) =
-            (input.as_chunks::<8>(), Rescale::new(linear.zero_point, linear.clamp));
-        let widened = carve::<[[u32; 2]; 2]>(&mut scratch, eights.len())?;
-        widened.iter_mut().zip(eights).for_each(|(to, from)| *to = widen_eight(from));
-        for pair in 0..linear.outputs.div_ceil(2) {
-            // The last two may overlap those before.
-            let first = (2 * pair).min(linear.outputs.checked_sub(2)?);
-            let (a, b) =
-                weights.get(first * input.len()..)?.get(..2 * input.len())?.split_at_checked(input.len())?;
-            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-            let mut sums: [i32; 2] = *bias.get(first..)?.first_chunk()?;
-            for ((values, a), b) in widened.iter().zip(a).zip(b) {
-                let multiply = |sum, filter| {
-                    let ([[w0, w1], [w2, w3]], [[v0, v1], [v2, v3]]) = (widen_eight(filter), *values);
-                    dual_multiply(
-                        v3,
-                        w3,
-                        dual_multiply(v2, w2, dual_multiply(v1, w1, dual_multiply(v0, w0, sum))),
-                    )
-                };
-                sums = [multiply(sums[0], a), multiply(sums[1], b)];
-            }
-            for ((out, sum), filter) in out.get_mut(first..)?.iter_mut().zip(sums).zip([a_rest, b_rest]) {
-                *out = rescale.apply(linear.scale, sum.wrapping_add(dot(rest, filter)));
-            }
-        }
-        Some(())
+        linear::run(linear, input, weights, bias, out, scratch)
     }
 
     #[inline(always)]

@@ -15,12 +15,13 @@ mod linear;
 mod pointers;
 mod pool;
 mod requantize;
+mod softmax;
 mod tile;
 
 pub use conv::Unrolled;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
-use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize};
+use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize, Softmax};
 use crate::{Done, Isa, Loops, Span};
 
 /// A block of instructions that may use the loop register and the vector registers listed.
@@ -79,6 +80,10 @@ impl Loops for Helium {
 
     fn lookup(table: &[i8; 256], input: &[i8], out: &mut [i8]) {
         bytes::lookup(table, input, out);
+    }
+
+    fn exponentials(softmax: &Softmax, row: &[i8], max: i8, out: &mut [i32]) {
+        softmax::exponentials(softmax, row, max, out);
     }
 
     fn average(patches: Patches) {

@@ -88,7 +88,7 @@ unsafe fn narrow<const ANY: bool>(
     }
 }
 
-#[cold]
+/// Any scale: the even channels of every pixel, then the odd ones.
 #[inline(never)]
 unsafe fn in_full(
     sums: *const Sums,
@@ -99,12 +99,43 @@ unsafe fn in_full(
     step: usize,
     channels: usize,
 ) {
-    for index in 0..pixels * channels {
-        let (pixel, channel) = (index / channels, index % channels);
-        // SAFETY: `requantize`'s contract.
+    for parity in 0..2 {
+        let lane = Block::lane(parity);
+        // SAFETY: `requantize`'s contract. `Block` is `repr(C)` and word-aligned.
         unsafe {
-            *out.add(pixel * step + channel) =
-                block.finish(channel, (*sums.add(pixel))[Block::lane(channel)], rescale)
-        };
+            vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6"]
+                save_predicate!(),
+                "vidup.u32 q6, r0, #2",
+                "vcmp.s32 lt, q6, {channels}",
+                "vldrw.u32 q2, [{words}]",
+                "vldrw.u32 q3, [{words}, #32]",
+                "vldrb.s32 q4, [r1, #64]",
+                "vmov.i32 q0, #0",
+                "vmax.s32 q5, q4, q0",
+                "vmin.s32 q4, q4, q0",
+                "dls lr, {pixels}",
+                "2: vldrw.u32 q0, [{sums}], #32",
+                "vadd.i32 q0, q0, q2",
+                "vshl.s32 q0, q0, q5",
+                "vqrdmulh.s32 q0, q0, q3",
+                // One comes off negative values that will shift right.
+                "vand q1, q0, q4",
+                "vshr.s32 q1, q1, #31",
+                "vadd.i32 q0, q0, q1",
+                "vrshl.s32 q0, q0, q4",
+                "vqadd.s32 q0, q0, {zero_point}",
+                "vqmovnb.s32 q0, q0",
+                "vqmovnb.s16 q0, q0",
+                "vpst",
+                "vstrbt.32 q0, [{out}, q6]",
+                "add {out}, {step}",
+                "le lr, 2b",
+                restore_predicate!(),
+                sums = inout(reg) sums.cast::<i32>().add(lane) => _, pixels = in(reg) pixels, channels = in(reg) channels,
+                words = in(reg) core::ptr::from_ref(block).cast::<i32>().add(lane),
+                out = inout(reg) out => _, step = in(reg) step, zero_point = in(reg) i32::from(rescale.zero_point),
+                inout("r0") parity => _, in("r1") core::ptr::from_ref(block).cast::<i8>().add(lane),
+            );
+        }
     }
 }

@@ -7,7 +7,7 @@ mod linear;
 mod patches;
 mod pool;
 mod quantize;
-mod softmax;
+pub(crate) mod softmax;
 mod transposed;
 
 pub use conv::{Conv, Layer};

@@ -1,8 +1,8 @@
 //! Softmax in the fixed-point arithmetic of gemmlowp, which CMSIS-NN also follows.
 
-use crate::operation::{cast_mut, span};
+use crate::operation::{cast_mut, product, span};
 use crate::rescale::{divide_by_power_of_two, doubling_high};
-use crate::{Clamp, Done, Footprint, Io, Loops, Operation, Scale, Span};
+use crate::{Done, Footprint, Io, Isa, Loops, Operation, Scale, Span};
 
 /// Integer bits of the sum of exponentials.
 const SUM_BITS: u32 = 12;
@@ -12,20 +12,21 @@ const SUM_BITS: u32 = 12;
 pub struct Softmax {
     pub rows: usize,
     pub width: usize,
-    /// Takes a difference of inputs to Q5.26.
+    /// Takes a difference of inputs to Q5.26. It is positive, and does not shift right.
     pub scale: Scale,
     /// Inputs further than this below the row's maximum count as zero.
     pub least_difference: i32,
 }
 
+pub(crate) const EXP_MINUS_EIGHTH: i32 = 1_895_147_668;
+pub(crate) const THIRD: i32 = 715_827_883;
+/// e^-0.25, e^-0.5, e^-1 and so on.
+pub(crate) static FACTORS: [i32; 7] =
+    [1_672_461_947, 1_302_514_674, 790_015_084, 290_630_308, 39_332_535, 720_401, 242];
+
 /// e^x in Q0.31, for x <= 0 in Q5.26.
 fn exp_of_negative(x: i32) -> i32 {
     const QUARTER: i32 = 1 << 24;
-    const EXP_MINUS_EIGHTH: i32 = 1_895_147_668;
-    const THIRD: i32 = 715_827_883;
-    /// e^-0.25, e^-0.5, e^-1 and so on.
-    const FACTORS: [i32; 7] =
-        [1_672_461_947, 1_302_514_674, 790_015_084, 290_630_308, 39_332_535, 720_401, 242];
     if x == 0 {
         return i32::MAX;
     }
@@ -61,10 +62,15 @@ fn reciprocal_of_one_plus(x: i32) -> i32 {
 }
 
 impl Softmax {
-    #[inline(never)]
-    fn exp(&self, value: i8, max: i8) -> i32 {
-        let difference = i32::from(value) - i32::from(max);
-        if difference < self.least_difference { 0 } else { exp_of_negative(self.scale.apply(difference)) }
+    pub(crate) fn exponentials(&self, row: &[i8], max: i8, out: &mut [i32]) {
+        for (out, &value) in out.iter_mut().zip(row) {
+            let difference = i32::from(value) - i32::from(max);
+            *out = if difference < self.least_difference {
+                0
+            } else {
+                exp_of_negative(self.scale.apply(difference))
+            };
+        }
     }
 }
 
@@ -77,21 +83,29 @@ impl Operation for Softmax {
         Footprint::new([span(&rows, self.width)], span(&rows, self.width))
     }
 
+    fn scratch_bytes(&self, _: Isa) -> usize {
+        product([self.width, 4])
+    }
+
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
         let rows = io.read::<i8>(0)?.chunks_exact(self.width);
+        let terms = cast_mut::<i32>(io.scratch.get_mut(..self.scratch_bytes(L::ISA))?)?;
         for (row, out) in rows.zip(cast_mut::<i8>(io.write)?.chunks_exact_mut(self.width)) {
-            let max = row.iter().copied().fold(i8::MIN, i8::max);
-            let terms =
-                row.iter().map(|&value| divide_by_power_of_two(self.exp(value, max), SUM_BITS) as u32);
-            let sum = terms.fold(0, u32::saturating_add);
+            L::exponentials(self, row, row.iter().copied().fold(i8::MIN, i8::max), terms);
+            // Nothing is negative from here on, so halves simply round up.
+            let sum: u64 =
+                terms.iter().map(|&term| u64::from((term as u32 + (1 << (SUM_BITS - 1))) >> SUM_BITS)).sum();
+            // From a sum of 512, every share rounds to zero.
+            let Some(sum) = u32::try_from(sum).ok().filter(|&sum| sum > 0 && sum < 1 << 28) else {
+                out.fill(i8::MIN);
+                continue;
+            };
             let headroom = sum.leading_zeros();
-            let reciprocal = reciprocal_of_one_plus((sum.wrapping_shl(headroom) & !(1 << 31)) as i32);
-            let shift = SUM_BITS + 23 - headroom;
-            for (out, &value) in out.iter_mut().zip(row) {
-                let scaled = doubling_high(reciprocal, self.exp(value, max));
-                // Past a sum of 512, every share rounds to zero.
-                let share = if shift < 32 { divide_by_power_of_two(scaled, shift) } else { 0 };
-                *out = Clamp::NONE.apply(share - 128);
+            let (reciprocal, shift) =
+                (reciprocal_of_one_plus((sum << headroom & !(1 << 31)) as i32), SUM_BITS + 22 - headroom);
+            for (out, &term) in out.iter_mut().zip(&*terms) {
+                let share = ((doubling_high(reciprocal, term) as u32 >> shift) + 1) >> 1;
+                *out = (share.min(255) ^ 0x80) as i8;
             }
         }
         Some(())

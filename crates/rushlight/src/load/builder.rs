@@ -182,7 +182,7 @@ impl<'a, 'm> Builder<'a, 'm> {
         Ok(View { buffer, ..view })
     }
 
-    /// Room for constants that lowering works out, and the bytes to fill unless it is only counting.
+    /// Room for constants that lowering works out, and the zeroed bytes to fill unless it is only counting.
     pub fn derive(&mut self, bytes: usize) -> Result<(Buffer, Option<&mut [u8]>), Problem> {
         let buffer = reserve(&mut self.derived_bytes, bytes, Space::Derived)?;
         Ok((buffer, self.tables.as_mut().and_then(|tables| tables.derived.get_mut(buffer.span()))))
@@ -245,8 +245,13 @@ impl<'a, 'm> Builder<'a, 'm> {
         if walk.is_dense() && from.elements() == to.elements() {
             return self.emit(DenseCopy { bytes: to.buffer.len as usize }.into(), &[from.buffer], to.buffer);
         }
-        let copy =
-            StridedCopy { walk, element_bytes: to.dtype.size(), offset, output_len: to.elements(), updates };
+        let copy = StridedCopy {
+            walk: walk.with_long_runs(),
+            element_bytes: to.dtype.size(),
+            offset,
+            output_len: to.elements(),
+            updates,
+        };
         self.emit(copy.into(), &[from.buffer], to.buffer)
     }
 

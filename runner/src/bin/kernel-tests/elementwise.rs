@@ -1,7 +1,7 @@
 //! Random elementwise operators.
 
-use rushlight::kernels::int8::{Add, Addend, Dequantize, Lookup, Mul, Pairing, Quantize};
-use rushlight::kernels::{DenseCopy, Fill, Scale};
+use rushlight::kernels::int8::{Add, Addend, Dequantize, Lookup, Mul, Pairing, Quantize, Softmax};
+use rushlight::kernels::{DenseCopy, Fill, Scale, Strided, StridedCopy};
 
 use crate::bench::{Bench, Data};
 
@@ -49,6 +49,16 @@ pub fn check_all(bench: &mut Bench) {
     bench.check_with(&dequantize, &dequantize, [Data::Bytes; 3], |want: f32, got| want == got);
 
     bench.check(&Lookup { elements }, [Data::Bytes; 3]);
+    let (scale, rows) = (bench.scale(0..=30), bench.size(1..=3));
+    bench.check(
+        &Softmax { rows, width: elements, scale, least_difference: -((31 << 26) >> scale.shift) },
+        [Data::Bytes; 3],
+    );
+    let (height, width, step) = (bench.size(1..=40), bench.size(1..=9), bench.size(1..=3));
+    let strides = bench.pick(&[[1, height * step], [width + step, 1], [0, step]]);
+    let walk = Strided::new([(height, [width, strides[0]]), (width, [1, strides[1]])]).with_long_runs();
+    let copy = StridedCopy { walk, element_bytes: 1, offset: 0, output_len: height * width, updates: false };
+    bench.check(&copy, [Data::Bytes; 3]);
     bench.check(&DenseCopy { bytes: elements }, [Data::Bytes; 3]);
     bench.check(&Fill { bytes: elements, value: zero_point as u8 }, [Data::Bytes; 3]);
 }

@@ -9,7 +9,7 @@ use super::error::{Failure, rushlight_error, status};
 use super::plan::{Source, rushlight_dtype, rushlight_plan};
 
 /// The most inputs, and the most outputs, that one call can pass.
-pub const RUSHLIGHT_MAX_TENSORS: usize = 16;
+pub const RUSHLIGHT_MAX_TENSORS: usize = 32;
 
 /// A plan with an arena to run in. One thread may use it at a time.
 #[repr(C)]

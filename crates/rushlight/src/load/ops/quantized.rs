@@ -126,7 +126,8 @@ pub fn softmax(call: &mut Call) -> Lowered {
     require(call.int::<i64>(3)? == -128, "its output's zero point is not -128")?;
     let (dim, scale, least_difference) =
         (dimension(input.rank, call.int(1)?)?, call.scale(4)?, call.int::<i32>(6)?);
-    let widest = i64::from(least_difference.max(-255)) << scale.shift.max(0);
+    require(scale.multiplier > 0 && scale.shift >= 0, "its input's scale is out of range")?;
+    let widest = i64::from(least_difference.max(-255)) << scale.shift;
     require((i32::MIN.into()..=0).contains(&widest), "its least difference is out of range")?;
     let softmax =
         Softmax { rows: out.elements() / out.sizes[dim], width: out.sizes[dim], scale, least_difference };

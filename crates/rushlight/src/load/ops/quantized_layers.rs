@@ -114,7 +114,10 @@ pub fn depthwise(call: &mut Call) -> Lowered {
     )?;
     let filter = |channel: usize| values[channel..].iter().step_by(channels);
     let filter_sum = |channel| filter(channel).fold(0, |sum: i32, &weight| sum.wrapping_add(weight.into()));
-    let shape = if multiplier == 1 { [1, channels, taps] } else { [groups, multiplier, taps] };
+    // Several filters on each channel make it a grouped convolution. Gathering a group's single bytes
+    // is slow, so few groups do better as one dense layer whose other weights are zero.
+    let merged = if multiplier > 1 && groups * multiplier <= 48 { groups } else { 1 };
+    let shape = if multiplier > 1 && merged == 1 { [groups, multiplier, taps] } else { [1, channels, taps] };
     let (padding_value, rescale, blocks) = quantization(call, 7, shape, &filter_sum)?;
     if multiplier == 1 {
         // One column is the same memory as one row, and the kernels run along rows.
@@ -124,12 +127,12 @@ pub fn depthwise(call: &mut Call) -> Lowered {
         let depthwise = Depthwise { window, channels, padding_value, rescale };
         return call.emit_in(&CHANNELS_LAST, depthwise.into(), &input, [filters.buffer, blocks], &out);
     }
-    // Several filters share each input channel, which makes it a grouped convolution.
-    let (transposed, bytes) = call.builder.derive(values.len())?;
-    for (byte, &weight) in bytes.unwrap_or_default().iter_mut().zip((0..channels).flat_map(filter)) {
-        *byte = weight as u8;
+    let (transposed, bytes) = call.builder.derive(values.len().saturating_mul(merged))?;
+    for (channel, row) in bytes.unwrap_or_default().chunks_exact_mut(taps * merged).enumerate() {
+        let places = row[channel / multiplier % merged..].iter_mut().step_by(merged);
+        places.zip(filter(channel)).for_each(|(byte, &weight)| *byte = weight as u8);
     }
-    let conv = Conv::new(window, [groups, 1, multiplier], padding_value, rescale);
+    let conv = Conv::new(window, [groups / merged, merged, multiplier * merged], padding_value, rescale);
     call.emit_in(&CHANNELS_LAST, conv.into(), &input, [transposed, blocks], &out)
 }
 

@@ -1,0 +1,56 @@
+//! Exports the benchmark models, once, and runs `rushlight bench` on each.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use xshell::cmd;
+
+use super::{Counts, Setup};
+use crate::npy;
+use crate::project::Project;
+
+/// A folder in the cache for the exports of these very models and exporter.
+fn exports_folder(project: &Project) -> Result<PathBuf> {
+    let sources = project.sources(&["models/bench", "python/rushlight", "python/requirements.txt"])?;
+    let mut hasher = DefaultHasher::new();
+    sources
+        .iter()
+        .try_for_each(|path| project.sh.read_binary_file(path).map(|bytes| bytes.hash(&mut hasher)))?;
+    Ok(project.sh.create_dir(project.cache.join(format!("bench/exports-{:016x}", hasher.finish())))?)
+}
+
+pub fn all(project: &Project, wanted: &[(&str, Setup)], cases: Option<&Path>) -> Result<Vec<Counts>> {
+    let (sh, exports) = (&project.sh, exports_folder(project)?);
+    let (rushlight, scratch) = (project.build_rushlight()?, sh.create_temp_dir()?);
+    let measure = |&(model, Setup { name, target, flow, core, loaded }): &(&str, Setup)| {
+        eprintln!("{model} on {name}");
+        let file = match cases {
+            Some(cases) => std::path::absolute(cases.join(model).join(flow).join("model.pte"))?,
+            None => exports.join(format!("{model}-{target}.pte")),
+        };
+        if cases.is_none() && !file.exists() {
+            cmd!(sh, "{rushlight} export models/bench/{model}.py --target {target} -o {file}")
+                .quiet()
+                .ignore_stdout()
+                .run()?;
+        }
+        // Only softmax's count depends on the values, and only a little.
+        let report: Value = serde_json::from_str(&cmd!(sh, "{rushlight} inspect --json {file}").read()?)?;
+        let shape: Vec<u64> = serde_json::from_value(report["methods"][0]["inputs"][0]["shape"].clone())?;
+        let input = scratch.path().join("input.npy");
+        npy::write(
+            &input,
+            &shape,
+            (0..shape.iter().product()).map(|index: u64| (index * 37 % 101) as f32 / 25.0 - 2.0),
+        )?;
+
+        let bench = cmd!(sh, "{rushlight} bench {file} -i {input} --on {core} --json")
+            .args(loaded.then_some("--loaded"));
+        let figures: Value = serde_json::from_str(&bench.read()?)?;
+        let figures = figures.as_object().context("bench printed no object")?.iter();
+        Ok(figures.filter_map(|(name, value)| Some((name.clone(), value.as_u64()?))).collect())
+    };
+    wanted.iter().map(measure).collect()
+}
