@@ -81,7 +81,8 @@ impl Graph {
             let op = plan.kernels[usize::from(step.kernel)];
             let find = |buffer: &Buffer| {
                 let (place, tensor) = held.range(..=buffer.offset).next_back().map(|(_, entry)| *entry)?;
-                (buffer.span().end <= place.span().end)
+                place
+                    .contains(buffer)
                     .then(|| Use { tensor, offset: (buffer.offset - place.offset) as usize })
             };
             let undefined = || format!("instruction {} reads memory that nothing wrote", step.instruction);

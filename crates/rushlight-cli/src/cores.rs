@@ -57,3 +57,23 @@ impl Core {
         CORES.iter().find(|core| core.name == name).ok_or_else(|| format!("the cores are {}", names()))
     }
 }
+
+/// Where a model runs.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Host,
+    Core(&'static Core),
+}
+
+impl Place {
+    pub fn named(name: &str) -> Result<Self, String> {
+        match name {
+            "host" => Ok(Self::Host),
+            _ => Core::named(name).map(Self::Core).map_err(|cores| format!("use host or a core; {cores}")),
+        }
+    }
+
+    pub fn isa(self) -> Isa {
+        if let Self::Core(core) = self { core.isa } else { Isa::Plain }
+    }
+}

@@ -81,7 +81,7 @@ impl Firmware<'_> {
         }
         cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
         cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={}", core.name));
-        cargo.env("RUSHLIGHT_MODEL", std::path::absolute(directory.join(kind))?);
+        cargo.env("RUSHLIGHT_MODEL", directory.join(kind));
         cargo.env("RUSHLIGHT_MEMORY", core.memory.map(|value| value.to_string()).join(" "));
         output_of(cargo.args(&subcommand[1..]))
             .with_context(|| format!("cannot build the runner for {}", core.target))?;

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use rushlight::{Input, Isa, Model, Op, Output, Plan, Program, TensorInfo};
+use rushlight::{Input, Model, Op, Output, Plan, Program, TensorInfo};
 use rushlight_bake::{AlignedBytes, Baked, with_loaded};
 
 use crate::bake::{BakeFlags, ModelFile};
+use crate::cores::Place;
 use crate::npy;
 
 #[derive(clap::Args)]
@@ -16,6 +17,9 @@ pub struct JobArgs {
     /// A .npy file for each of the model's inputs; further sets make further calls
     #[arg(short, long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
+    /// host, or a core for QEMU to emulate, such as cortex-m55
+    #[arg(long, value_name = "WHERE", value_parser = Place::named, default_value = "host")]
+    pub on: Place,
     /// The method to call [default: forward, or else the first]
     #[arg(long)]
     method: Option<String>,
@@ -66,13 +70,15 @@ fn read_calls(paths: &[PathBuf], infos: &[TensorInfo]) -> Result<Calls> {
 }
 
 impl Job {
-    pub fn new(args: &JobArgs, isa: Isa) -> Result<Self> {
+    pub fn new(args: &JobArgs) -> Result<Self> {
         let file = ModelFile::read(&args.model)?;
         let (method, baked) = file.with(|program| {
             let method = method_name(program, args.method.as_deref())?;
             Ok((
                 method,
-                (!args.loaded).then(|| rushlight_bake::bake(program, args.flags.options(isa))).transpose()?,
+                (!args.loaded)
+                    .then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa())))
+                    .transpose()?,
             ))
         })?;
         let mut job = Self { file, method, baked, outputs: Vec::new(), calls: Vec::new() };

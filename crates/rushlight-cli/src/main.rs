@@ -13,7 +13,7 @@ enum Command {
     Inspect(inspect::Args),
     /// Run a model on the host or on an emulated core
     Run(run::Args),
-    /// Count what one inference costs on an emulated core
+    /// Count what one inference costs on an emulated core, or time it on the host
     Bench(bench::Args),
     /// Turn a model into Rust constants for firmware
     Bake(bake::Args),

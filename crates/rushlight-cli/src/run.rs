@@ -4,26 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use rushlight::Isa;
 
-use crate::cores::Core;
+use crate::cores::Place;
 use crate::firmware::Session;
 use crate::job::{Job, JobArgs};
 use crate::npy;
-
-#[derive(Clone, Copy)]
-enum Place {
-    Host,
-    Core(&'static Core),
-}
-
-fn place(name: &str) -> Result<Place, String> {
-    if name == "host" {
-        Ok(Place::Host)
-    } else {
-        Core::named(name).map(Place::Core).map_err(|cores| format!("use host or a core; {cores}"))
-    }
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,14 +17,11 @@ pub struct Args {
     /// The folder for output_N.npy; later calls go to call_K in it
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// host, or a core for QEMU to emulate, such as cortex-m55
-    #[arg(long, value_name = "WHERE", value_parser = place, default_value = "host")]
-    on: Place,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let job = Job::new(&args.job, if let Place::Core(core) = args.on { core.isa } else { Isa::Plain })?;
-    let results = match args.on {
+    let job = Job::new(&args.job)?;
+    let results = match args.job.on {
         Place::Host => job.run_on_host()?,
         Place::Core(core) => Session::for_job(core, &job)?.run(&job, &[])?,
     };

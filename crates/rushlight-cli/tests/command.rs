@@ -178,6 +178,15 @@ fn bench_repeats_exactly_and_its_baked_image_has_no_parser_allocator_or_unused_k
     assert!(figure("instructions") > figure("macs") / 16 && figure("macs") > 2_600_000);
     assert!(figure("ram_bytes") > 8000 && figure("model_bytes") > 22_000 && figure("code_bytes") > 1000);
 
+    let on_host = succeed(
+        rushlight("bench")
+            .arg(keyword_spotter("model.pte"))
+            .arg("-i")
+            .arg(keyword_spotter("input_0.npy"))
+            .arg("--json"),
+    );
+    assert_eq!(serde_json::from_str::<Value>(&on_host).unwrap()["macs"], figures["macs"]);
+
     let image = String::from_utf8_lossy(&fs::read(figures["elf"].as_str().unwrap()).unwrap()).into_owned();
     assert!(image.contains("depthwise"));
     for absent in ["flatbuffers", "__rust_alloc", "FloatConv", "rushlight_pte"] {

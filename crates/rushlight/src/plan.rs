@@ -36,6 +36,10 @@ impl Buffer {
         (part.end <= self.len as usize).then_some(Self { space: self.space, offset, len: part.len() as u32 })
     }
 
+    pub fn contains(&self, other: &Self) -> bool {
+        self.space == other.space && self.offset <= other.offset && other.span().end <= self.span().end
+    }
+
     pub fn overlaps(&self, other: &Self) -> bool {
         let (a, b) = (self.span(), other.span());
         self.space == other.space && a.start.max(b.start) < a.end.min(b.end)

@@ -6,16 +6,18 @@ mod image;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
-use rushlight::Isa;
 use rushlight::kernels::Operation;
-use serde::{Deserialize, Serialize};
+use rushlight::{Isa, Op, Plan};
+use serde::Serialize;
+use serde_json::json;
 
 use self::image::Image;
-use crate::cores::Core;
+use crate::cores::{Core, Place};
 use crate::firmware::Session;
-use crate::job::{Job, JobArgs};
+use crate::job::{Job, JobArgs, run_plan};
 use crate::meter::{self, Phase};
 use crate::paths::cache_dir;
 
@@ -23,38 +25,66 @@ use crate::paths::cache_dir;
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
-    /// The core for QEMU to emulate, such as cortex-m55
-    #[arg(long, value_name = "CORE", value_parser = Core::named)]
-    on: &'static Core,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Figures {
-    pub instructions: u64,
+#[derive(Serialize)]
+struct Figures {
+    instructions: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub estimated_cycles: Option<u64>,
-    pub load_instructions: u64,
-    pub macs: u64,
-    pub code_bytes: u64,
-    pub model_bytes: u64,
-    pub ram_bytes: u64,
-    pub arena_bytes: u64,
-    pub stack_bytes: u64,
+    estimated_cycles: Option<u64>,
+    load_instructions: u64,
+    macs: u64,
+    code_bytes: u64,
+    model_bytes: u64,
+    ram_bytes: u64,
+    arena_bytes: u64,
+    stack_bytes: u64,
     /// The caller's own arrays, which `ram_bytes` leaves out.
-    pub input_bytes: u64,
-    pub elf: PathBuf,
+    input_bytes: u64,
+    elf: PathBuf,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut job = Job::new(&args.job, args.on.isa)?;
+    let mut job = Job::new(&args.job)?;
     job.calls.truncate(1);
-    let session = Session::for_job(args.on, &job)?;
+    match args.job.on {
+        Place::Host => time_on_host(&job, args.json),
+        Place::Core(core) => count_on_core(&job, core, args.json),
+    }
+}
+
+/// The host has no exact counts, so this gives the median time of some inferences.
+fn time_on_host(job: &Job, as_json: bool) -> Result<()> {
+    job.with_plan(|plan| {
+        let (mut times, begun) = (Vec::new(), Instant::now());
+        while times.len() < 5 || (times.len() < 1000 && begun.elapsed().as_secs() < 1) {
+            let start = Instant::now();
+            run_plan(plan, &job.calls)?;
+            times.push(start.elapsed());
+        }
+        times.sort();
+        let (median, macs, arena_bytes) = (times[times.len() / 2], macs(plan), plan.arena_bytes);
+        if as_json {
+            println!("{}", json!({ "seconds": median.as_secs_f64(), "macs": macs, "arena_bytes": arena_bytes }));
+        } else {
+            println!("One inference on the host: {median:.2?}, {macs} multiply-accumulates, {arena_bytes} bytes of arena");
+        }
+        Ok(())
+    })
+}
+
+fn macs(plan: &Plan<Op>) -> u64 {
+    plan.kernels.iter().map(Operation::macs).sum()
+}
+
+fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
+    let session = Session::for_job(core, job)?;
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
-    session.run(&job, &["-plugin", &meter::install(&session, "mark", image.mark)?])?;
+    session.run(job, &["-plugin", &meter::install(&session, "mark", image.mark)?])?;
 
     // The firmware marks both ends of finding its plan, of preparing it, and of the inference.
     let [_, find, _, prepare, _, inference]: [Phase; 6] =
@@ -67,20 +97,19 @@ pub fn run(args: Args) -> Result<()> {
     let mut hasher = DefaultHasher::new();
     hasher.write(&job.file.bytes);
     let mode = if job.baked.is_some() { "baked" } else { "loaded" };
-    let kept =
-        cache_dir().join("bench").join(format!("{:016x}-{}-{mode}.elf", hasher.finish(), args.on.name));
+    let kept = cache_dir().join("bench").join(format!("{:016x}-{}-{mode}.elf", hasher.finish(), core.name));
     fs::create_dir_all(cache_dir().join("bench"))?;
     fs::write(&kept, &elf)?;
 
     let figures = Figures {
         instructions: inference.instructions(),
-        estimated_cycles: if args.on.isa == Isa::Helium {
+        estimated_cycles: if core.isa == Isa::Helium {
             cycles::estimate(&session, &inference)?
         } else {
             None
         },
         load_instructions: find.instructions() + prepare.instructions(),
-        macs: job.with_plan(|plan| Ok(plan.kernels.iter().map(Operation::macs).sum()))?,
+        macs: job.with_plan(|plan| Ok(macs(plan)))?,
         code_bytes: image.code_bytes,
         model_bytes: if job.baked.is_some() { image.model_bytes } else { job.file.bytes.len() as u64 },
         ram_bytes: arena_bytes + state_bytes + stack_bytes + image.static_bytes,
@@ -89,10 +118,10 @@ pub fn run(args: Args) -> Result<()> {
         input_bytes: job.calls[0].iter().map(|bytes| bytes.len() as u64).sum(),
         elf: kept,
     };
-    if args.json {
+    if as_json {
         println!("{}", serde_json::to_string(&figures)?);
     } else {
-        println!("One inference, {mode}, on {} as QEMU emulates it", args.on.name);
+        println!("One inference, {mode}, on {} as QEMU emulates it", core.name);
         print(&figures, &image, &inference);
     }
     Ok(())

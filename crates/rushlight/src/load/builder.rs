@@ -138,9 +138,7 @@ impl<'a, 'm> Builder<'a, 'm> {
 
     fn within_input(&self, place: &Buffer) -> Option<Buffer> {
         let inputs = &self.input_places[..self.method.inputs().len()];
-        let index = inputs
-            .iter()
-            .rposition(|input| input.offset <= place.offset && place.span().end <= input.span().end)?;
+        let index = inputs.iter().rposition(|input| input.contains(place))?;
         Some(Buffer {
             space: Space::Input(index as u8),
             offset: place.offset - inputs[index].offset,

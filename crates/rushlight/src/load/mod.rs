@@ -17,7 +17,7 @@ use self::builder::{Builder, Tables};
 use self::call::Call;
 pub use self::error::{LoadError, Missing, Problem};
 pub use self::ops::operators;
-use crate::{Buffer, DType, ISA, Op, Plan, Step, TensorInfo};
+use crate::{Buffer, DType, ISA, Op, Plan, Space, Step, TensorInfo};
 
 /// The most inputs that a method can have, and the most outputs.
 pub const MAX_TENSORS: usize = 32;
@@ -96,5 +96,18 @@ pub fn load<'a>(
     let plan = lower(method, Some(tables))?.into_plan(inputs, outputs);
     plan.check(ISA)
         .map_err(|_| LoadError::Method("its tensors overlap, or lie outside its arenas".into()))?;
+    if !reads_only_what_it_wrote(plan.steps) {
+        return Err(LoadError::Method("it reads memory before writing it, as a mutable buffer would".into()));
+    }
     Ok(plan)
+}
+
+/// The arena starts with anything in it. A tensor's writer is seldom far back, so this is quick.
+fn reads_only_what_it_wrote(steps: &[Step]) -> bool {
+    steps.iter().enumerate().all(|(index, step)| {
+        step.reads.iter().filter(|read| read.space == Space::Arena).all(|read| {
+            let writer = steps[..index].iter().rfind(|earlier| earlier.write.overlaps(read));
+            writer.is_some_and(|writer| writer.write.contains(read))
+        })
+    })
 }
