@@ -52,10 +52,8 @@ impl<'a> Source<'a> {
 
     /// The kernel's type, and the expression for it.
     fn kernel(&self, op: &Op) -> (String, String) {
-        match unroll::shape(op).filter(|shape| self.unrolled.contains(shape)) {
-            Some((count, bytes)) => {
-                (format!("Unrolled<{count}, {bytes}>"), format!("Unrolled({:?})", op.parameters()))
-            }
+        match Shape::of(op).filter(|shape| self.unrolled.contains(shape)).map(Shape::kernel) {
+            Some((name, [a, b])) => (format!("{name}<{a}, {b}>"), format!("{name}({:?})", op.parameters())),
             None => (op.name().into(), format!("{:?}", op.parameters())),
         }
     }

@@ -1,5 +1,6 @@
 //! Builds the bare-metal runner and runs it on QEMU.
 
+use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -80,7 +81,15 @@ impl Firmware<'_> {
             Self::KernelTests => {}
         }
         cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", format!("-Ctarget-cpu={}", core.name));
+        // Panic locations hold paths, which must not make the code's size differ between machines.
+        let cargo_home = env::var_os("CARGO_HOME")
+            .map_or_else(|| env::home_dir().unwrap_or_default().join(".cargo"), PathBuf::from);
+        let remaps =
+            [source_dir(), cargo_home].map(|folder| format!("--remap-path-prefix={}=", folder.display()));
+        cargo.env(
+            "CARGO_ENCODED_RUSTFLAGS",
+            [format!("-Ctarget-cpu={}", core.name), remaps.join("\x1f")].join("\x1f"),
+        );
         cargo.env("RUSHLIGHT_MODEL", directory.join(kind));
         cargo.env("RUSHLIGHT_MEMORY", core.memory.map(|value| value.to_string()).join(" "));
         output_of(cargo.args(&subcommand[1..]))

@@ -39,7 +39,7 @@ impl ConvTiling {
             product([segments, bytes.div_ceil(VECTOR) * 11 + 1, conv.outputs.next_multiple_of(4)])
         };
         let direct = total([multiply(count, bytes), product([6 * 4, count])]);
-        let copy = product([6, count, 3 + 3 * bytes.div_ceil(VECTOR)]);
+        let copy = product([6, count, 5 + 3 * bytes.div_ceil(VECTOR)]);
         let gathered = count > 1 && total([multiply(1, conv.depth()), copy]) < direct;
 
         let mut pixels = Self::MOST_PIXELS.min((conv.window.output_pixels().div_ceil(3) * 3) as usize);
@@ -73,6 +73,21 @@ impl ConvTiling {
     pub fn table_shape(&self, conv: &Conv) -> (usize, usize) {
         let segments = conv.segments();
         if self.gathered { (1, conv.depth()) } else { (segments.count, segments.bytes) }
+    }
+
+    /// The fours of pixels that Helium's sliding loop takes at a time, in the scratch that this tiling
+    /// has, or `None` if that loop does not suit the layer.
+    pub fn sliding_fours(&self, conv: &Conv) -> Option<usize> {
+        let (y, x) = (&conv.window.y, &conv.window.x);
+        let slides = x.kernel == 3 && x.stride == 1 && x.dilation == 1 && x.output >= 4;
+        // A load steps at most 127 bytes, and only a window's outer columns may be padding.
+        let fits = conv.groups == 1
+            && (VECTOR..128).contains(&conv.inputs)
+            && x.padding <= 1
+            && x.output < x.input + x.padding;
+        let room =
+            self.scratch_bytes(conv, Isa::Helium).checked_sub(4 * conv.inputs).filter(|_| slides && fits)?;
+        Some(room / (4 * size_of::<Sums>() + 4 * (3 * y.kernel + 1))).filter(|&fours| fours > 0)
     }
 
     /// The windows that the DSP kernel gathers at a time: none if it can read the input as it is.

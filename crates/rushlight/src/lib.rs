@@ -40,7 +40,7 @@ pub const ISA: Isa = <kernels::Native as kernels::Loops>::ISA;
 pub mod baked {
     pub use rushlight_kernels::float::{Arithmetic::*, Function::*, Number::*, Pooling::*, *};
     #[cfg(all(target_arch = "arm", feature = "helium"))]
-    pub use rushlight_kernels::helium::Unrolled;
+    pub use rushlight_kernels::helium::{Sliding, Unrolled};
     pub use rushlight_kernels::int8::{WeightLayout::*, *};
     pub use rushlight_kernels::tiling::ConvTiling;
     pub use rushlight_kernels::{

@@ -3,7 +3,7 @@
 use super::Helium;
 use super::pointers::Pointers;
 use super::requantize::requantize;
-use super::tile::{Multiply, Pair, Table};
+use super::tile::{Function, Multiply, Pair, Table};
 use crate::int8::{Conv, Layer, Tile};
 use crate::operation::{carve, holds};
 use crate::tiling::Sums;
@@ -34,21 +34,30 @@ fn pairs(channels: usize, depth: usize, sums: *mut Sums) -> [Pair; 4] {
     [pair(0), pair(1), pair(4), pair(5)]
 }
 
-/// The filters of one group, and where a tile's sums go.
-struct Channels<'a> {
+/// Takes a tile through the filters of one group.
+pub struct Channels<'a> {
     conv: &'a Conv,
-    multiply: Multiply,
+    function: Function,
     sums: *mut Sums,
     /// For a full block, and for the last.
     pairs: [[Pair; 4]; 2],
 }
 
-impl Channels<'_> {
+impl<'a> Channels<'a> {
+    #[inline(always)]
+    pub fn new(conv: &'a Conv, function: Function, sums: *mut Sums) -> Self {
+        let pairs = [
+            pairs(BLOCK, conv.depth(), sums),
+            pairs(conv.outputs.wrapping_sub(1) % BLOCK + 1, conv.depth(), sums),
+        ];
+        Self { conv, function, sums, pairs }
+    }
+
     /// # Safety
-    /// `table` is complete for `pixels`, and `sums` has room for all of its triples. `filters` has the
+    /// `table` is complete for `pixels`, and `sums` has room for all of its groups of pixels. `filters` has the
     /// group's, `blocks` are just the group's, and `out` has the group's channels of that many pixels.
     #[inline(never)]
-    unsafe fn make(
+    pub unsafe fn make(
         &self,
         table: &Table,
         pixels: usize,
@@ -65,7 +74,7 @@ impl Channels<'_> {
             };
             // SAFETY: the caller's contract.
             unsafe {
-                (self.multiply.function)(pairs.start, pairs.end, filters, table);
+                (self.function)(pairs.start, pairs.end, filters, table);
                 requantize((self.sums, pixels), (block, channels), &self.conv.rescale, (out, step));
             }
             (filters, out, left) =
@@ -88,8 +97,7 @@ pub fn run(conv: &Conv, rows: Span, layer: Layer, multiply: Multiply) -> Done {
         Pointers { words: carve(&mut scratch, most.checked_mul(multiply.segments)?)?, multiply };
     let sums = carve::<Sums>(&mut scratch, most)?.as_mut_ptr();
     let staging = carve::<i8>(&mut scratch, conv.tiling.staging_bytes)?;
-    let pairs = [pairs(BLOCK, depth, sums), pairs(conv.outputs.wrapping_sub(1) % BLOCK + 1, depth, sums)];
-    let (channels, pointwise) = (Channels { conv, multiply, sums, pairs }, conv.window.is_pointwise());
+    let (channels, pointwise) = (Channels::new(conv, multiply.function, sums), conv.window.is_pointwise());
 
     for group in 0..conv.groups {
         let blocks = blocks.get(group * conv.blocks_per_group()..)?.get(..conv.blocks_per_group())?;

@@ -15,10 +15,12 @@ mod linear;
 mod pointers;
 mod pool;
 mod requantize;
+mod sliding;
 mod softmax;
 mod tile;
 
 pub use conv::Unrolled;
+pub use sliding::Sliding;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize, Softmax};

@@ -113,6 +113,6 @@ impl Pointers<'_> {
                 (pixels[1], pixels[2]) = (pixels[last], pixels[last]);
             }
         }
-        Some(Table { pointers: self.words.as_ptr().cast(), triples, segments, segment_bytes })
+        Some(Table { pointers: self.words.as_ptr().cast(), groups: triples, segments, segment_bytes })
     }
 }

@@ -21,13 +21,15 @@ pub struct Pair {
 pub struct Table {
     /// For each three pixels, for each segment, three pointers; then three words that are only read.
     pub pointers: *const *const i8,
-    pub triples: usize,
+    /// The groups of pixels that are multiplied together.
+    pub groups: usize,
     pub segments: usize,
     pub segment_bytes: usize,
 }
 
 /// Fills in the sums of the pairs from `first` up to `end`, for every pixel of the table.
-type Function = unsafe extern "C" fn(first: *const Pair, end: *const Pair, filters: *const i8, table: &Table);
+pub type Function =
+    unsafe extern "C" fn(first: *const Pair, end: *const Pair, filters: *const i8, table: &Table);
 
 /// Holding one proves that `function` reads segments of just this shape.
 #[derive(Clone, Copy)]
@@ -68,6 +70,7 @@ macro_rules! next_pair_or_return {
          pop {{r4-r11, pc}}"
     };
 }
+pub(super) use {enter, next_pair_or_return};
 
 #[unsafe(naked)]
 unsafe extern "C" fn looped(first: *const Pair, end: *const Pair, filters: *const i8, table: &Table) {

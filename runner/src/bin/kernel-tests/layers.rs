@@ -84,15 +84,39 @@ fn unrolled<const SEGMENTS: usize, const BYTES: usize>(bench: &mut Bench) {
 }
 
 #[cfg(feature = "helium")]
-fn any_unrolled(bench: &mut Bench) {
-    macro_rules! shapes {
-        ($($segments:literal x $bytes:literal),*) => { [$(unrolled::<$segments, $bytes> as fn(&mut Bench)),*] };
+fn sliding<const ROWS: usize, const INPUTS: usize>(bench: &mut Bench) {
+    let (output, [before, after]) = (bench.size(4..=14), [(); 2].map(|()| bench.size(0..=1)));
+    let x = Axis {
+        input: output + 2 - before - after,
+        output,
+        kernel: 3,
+        stride: 1,
+        dilation: 1,
+        padding: before,
+    };
+    let window = Window { batches: bench.pick(&[1, 1, 2]), y: axis(bench, ROWS, 3, true), x };
+    conv(bench, window, [1, INPUTS], |bench, mut conv, data| {
+        retile(bench, &mut conv, false);
+        if conv.tiling.sliding_fours(&conv).is_some() {
+            let kernel = rushlight::kernels::helium::Sliding::<ROWS, INPUTS>(conv);
+            bench.check_with(&conv, &kernel, data, |want: i8, got| want == got);
+        }
+    });
+}
+
+#[cfg(feature = "helium")]
+fn shaped_loops(bench: &mut Bench) {
+    macro_rules! check_one {
+        ($check:ident: $($a:literal x $b:literal),*) => { bench.pick(&[$($check::<$a, $b> as fn(&mut Bench)),*])(bench) };
     }
-    let checks = shapes!(
-        1 x 1, 1 x 8, 1 x 15, 1 x 16, 1 x 17, 1 x 27, 1 x 32, 1 x 40, 1 x 48, 1 x 49, 1 x 64, 1 x 128, 1 x 129, 1 x 240, 1 x 250,
-        1 x 384, 1 x 576, 2 x 8, 2 x 16, 2 x 24, 3 x 9, 3 x 16, 3 x 36, 3 x 48, 3 x 96, 3 x 120, 3 x 192, 3 x 384, 1 x 1295, 54 x 9, 5 x 20, 9 x 5, 9 x 32
+    check_one!(unrolled:
+        1 x 1, 1 x 8, 1 x 15, 1 x 16, 1 x 17, 1 x 27, 1 x 32, 1 x 40, 1 x 48, 1 x 49, 1 x 64, 1 x 128, 1 x 129,
+        1 x 240, 1 x 250, 1 x 384, 1 x 576, 1 x 1295, 2 x 8, 2 x 16, 2 x 24, 3 x 9, 3 x 16, 3 x 36, 3 x 48, 3 x 96,
+        3 x 120, 3 x 192, 3 x 384, 5 x 20, 9 x 5, 9 x 32, 54 x 9
     );
-    bench.pick(&checks)(bench);
+    check_one!(sliding:
+        1 x 16, 1 x 17, 1 x 127, 2 x 40, 3 x 16, 3 x 24, 3 x 32, 3 x 48, 3 x 64, 3 x 100, 3 x 112, 3 x 127, 5 x 31
+    );
 }
 
 fn convolutions(bench: &mut Bench) {
@@ -198,7 +222,7 @@ fn float_conv(bench: &mut Bench) {
 pub fn check_all(bench: &mut Bench) {
     convolutions(bench);
     #[cfg(feature = "helium")]
-    any_unrolled(bench);
+    shaped_loops(bench);
     depthwise(bench);
     linear(bench);
     pools(bench);
