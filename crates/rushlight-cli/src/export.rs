@@ -1,14 +1,10 @@
 //! `rushlight export`: hands a PyTorch model to the Python package, which calls back to check the result.
 
-use std::env;
-use std::ffi::{OsStr, OsString};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use crate::paths::{cache_dir, source_dir};
+use crate::python::{self, option};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,36 +25,14 @@ pub struct Args {
     verbose: bool,
 }
 
-/// Returns only on failure: Python replaces this process, so its messages and exit status are the command's.
 pub fn run(args: Args) -> Result<()> {
-    let python =
-        env::var_os("RUSHLIGHT_PYTHON").map_or_else(|| cache_dir().join("venv/bin/python"), PathBuf::from);
-    let mut search_path = vec![source_dir().join("python")];
-    search_path.extend(env::var_os("PYTHONPATH").iter().flat_map(env::split_paths));
-
-    let error = Command::new(&python)
-        .env("PYTHONPATH", env::join_paths(search_path)?)
-        // -P keeps files in the working directory from shadowing packages.
-        .args(["-P", "-m", "rushlight"])
-        .arg(option("rushlight", env::current_exe()?))
-        .arg(option("target", args.target))
-        .arg(option("output", args.output))
-        .args(args.depfile.map(|path| option("depfile", path)))
-        .args(args.verbose.then_some("--verbose"))
-        .arg("--")
-        .arg(args.model)
-        .exec();
-    Err(error).with_context(|| {
-        format!(
-            "exporting needs Python with ExecuTorch: run `cargo xtask setup`, or set RUSHLIGHT_PYTHON; cannot start {}",
-            python.display()
-        )
-    })
-}
-
-/// One argument, so that a value that starts with a dash stays a value.
-fn option(name: &str, value: impl AsRef<OsStr>) -> OsString {
-    let mut argument = OsString::from(format!("--{name}="));
-    argument.push(value);
-    argument
+    python::hand_over(
+        python::command("rushlight")?
+            .arg(option("target", args.target))
+            .arg(option("output", args.output))
+            .args(args.depfile.map(|path| option("depfile", path)))
+            .args(args.verbose.then_some("--verbose"))
+            .arg("--")
+            .arg(args.model),
+    )
 }

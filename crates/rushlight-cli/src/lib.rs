@@ -5,6 +5,7 @@ pub mod bench;
 pub mod export;
 pub mod inspect;
 pub mod run;
+pub mod suite;
 
 pub mod cores;
 pub mod firmware;
@@ -12,3 +13,4 @@ pub mod job;
 pub mod meter;
 pub mod npy;
 pub mod paths;
+pub mod python;
