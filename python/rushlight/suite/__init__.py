@@ -1,0 +1,1 @@
+"""Runs ExecuTorch's backend test suite, from the installed package, on Rushlight's executor."""

@@ -1,0 +1,40 @@
+"""The ways to export a test. To add one, add an entry to FLOWS."""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Flow:
+    name: str
+    # Upstream's `TestFlow`, as MODULE:NAME in its `flows` package.
+    upstream: str
+    # What the tight tolerance is measured from: PyTorch's result, or the lowered graph's in Python.
+    oracle: Literal["reference", "lowered"]
+    # Whether a real pass needs a delegate or one of the backend's operators.
+    has_backend: bool = True
+    is_backend_operator: Callable[[str], bool] = lambda operator: False
+    # Prefixes of the integer operators whose Python versions compute in float, and may be one step off.
+    inexact_operators: tuple[str, ...] = ()
+    # Further packages whose versions change an export.
+    packages: tuple[str, ...] = ()
+
+    def load(self) -> Any:
+        return pkgutil.resolve_name(f"executorch.backends.test.suite.flows.{self.upstream}")
+
+
+FLOWS = {
+    flow.name: flow
+    for flow in (
+        Flow("portable", "portable:PORTABLE_TEST_FLOW", oracle="reference", has_backend=False),
+        Flow(
+            "cortex_m",
+            "cortex_m:CORTEX_M_TEST_FLOW",
+            oracle="lowered",
+            is_backend_operator=lambda name: name.startswith("cortex_m::") and "quantize_per_" not in name,
+            inexact_operators=("cortex_m::softmax", "cortex_m::quantized_avg_pool2d"),
+        ),
+    )
+}
