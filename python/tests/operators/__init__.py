@@ -1,0 +1,1 @@
+"""Compares every operator with PyTorch, on seeded random arguments."""

@@ -1,0 +1,3 @@
+from running import command
+
+__all__ = ["command"]

@@ -1,0 +1,47 @@
+"""RUSHLIGHT_OPERATORS, a list of patterns such as `aten::add.* *pool*`, narrows these tests."""
+
+import os
+from collections import Counter
+from fnmatch import fnmatchcase
+
+import pytest
+from running import BAKED, CORES, FULL, LOADED, loaded_on
+
+from .listing import SCHEMAS
+from .sample import draw_samples
+from .samplers import FAMILIES
+from .trial import failures
+
+ATTEMPTS_ON_HOST = 150 if FULL else 36
+ATTEMPTS_ON_A_CORE = 12 if FULL else 2
+LEAST_ACCEPTED = 0.6
+MOST_SHOWN = 12
+
+PATTERNS = os.environ.get("RUSHLIGHT_OPERATORS", "*").split()
+NAMES = [name for name in sorted(FAMILIES) if any(fnmatchcase(name, pattern) for pattern in PATTERNS)]
+GROUPS = sorted({FAMILIES[name].group for name in NAMES})
+
+
+def require_none(found, total):
+    if found:
+        pytest.fail("\n".join([f"{len(found)} of {total} samples fail", *found[:MOST_SHOWN]]), pytrace=False)
+
+
+def test_every_listed_operator_has_a_sampler():
+    assert set(FAMILIES) == set(SCHEMAS)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_on_the_host(command, tmp_path, name):
+    samples, rejections = draw_samples(name, ATTEMPTS_ON_HOST)
+    assert len(samples) >= LEAST_ACCEPTED * ATTEMPTS_ON_HOST, Counter(rejections).most_common(3)
+    require_none(failures(command, samples, [BAKED, LOADED], tmp_path), len(samples))
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("group", GROUPS)
+def test_on_a_core(command, tmp_path, group, core):
+    names = [name for name in NAMES if FAMILIES[name].group == group]
+    samples = [sample for name in names for sample in draw_samples(name, ATTEMPTS_ON_A_CORE)[0]]
+    assert samples
+    require_none(failures(command, samples, [loaded_on(core)], tmp_path), len(samples))
