@@ -111,9 +111,10 @@ def _outline(call, symbolic):
 class Layout:
     """Chooses dim orders, and which operands are constants, inputs or computed."""
 
-    def __init__(self, name, index, calls):
+    def __init__(self, name, index, calls, constant_share=CONSTANT_SHARE):
         self.name, self.index, self.calls = name, index, calls
         self.family = FAMILIES[name]
+        self.constant_share = constant_share
         self.random = random.Random(f"{name} {index} layout")
         self.style = self.random.choice(["contiguous", "contiguous", "channels last", "mixed", "mixed"])
         self.sized_at_run_time = False
@@ -134,7 +135,7 @@ class Layout:
             return [self.operand(parameter, list(each)) for each in zip(*values, strict=True)]
         if isinstance(first, torch.Tensor):
             fixed = not parameter.is_write and (first is last or torch.equal(first, last))
-            constant = self.random.random() < CONSTANT_SHARE and fixed
+            constant = self.random.random() < self.constant_share and fixed
             return Slot(values, _largest(values), self.dim_order(first), first.shape != last.shape, constant)
         if first is None or not _is_symbolic(parameter):
             return first

@@ -1,0 +1,1 @@
+"""Compares whole programs from the official exporter with PyTorch."""
