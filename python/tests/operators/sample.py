@@ -193,10 +193,10 @@ def draw_sample(name, index):
     return Layout(name, index, calls).sample()
 
 
-def draw_samples(name, attempts):
+def draw_samples(name, indices):
     """The samples that PyTorch accepts, and its reasons for rejecting the others."""
     accepted, reasons = [], []
-    for index in range(attempts):
+    for index in indices:
         try:
             accepted.append(draw_sample(name, index))
         except RejectedError as error:

@@ -1,6 +1,7 @@
 """RUSHLIGHT_OPERATORS, a list of patterns such as `aten::add.* *pool*`, narrows these tests."""
 
 import os
+import random
 from collections import Counter
 from fnmatch import fnmatchcase
 
@@ -27,13 +28,18 @@ def require_none(found, total):
         pytest.fail("\n".join([f"{len(found)} of {total} samples fail", *found[:MOST_SHOWN]]), pytrace=False)
 
 
+def subset(name, core):
+    """The first sample has the operator's commonest dtype, for which the cores have tuned loops."""
+    return [0, *random.Random(f"{name} {core}").sample(range(1, ATTEMPTS_ON_HOST), ATTEMPTS_ON_A_CORE - 1)]
+
+
 def test_every_listed_operator_has_a_sampler():
     assert set(FAMILIES) == set(SCHEMAS)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_on_the_host(command, tmp_path, name):
-    samples, rejections = draw_samples(name, ATTEMPTS_ON_HOST)
+    samples, rejections = draw_samples(name, range(ATTEMPTS_ON_HOST))
     assert len(samples) >= LEAST_ACCEPTED * ATTEMPTS_ON_HOST, Counter(rejections).most_common(3)
     require_none(failures(command, samples, [BAKED, LOADED], tmp_path), len(samples))
 
@@ -42,6 +48,6 @@ def test_on_the_host(command, tmp_path, name):
 @pytest.mark.parametrize("group", GROUPS)
 def test_on_a_core(command, tmp_path, group, core):
     names = [name for name in NAMES if FAMILIES[name].group == group]
-    samples = [sample for name in names for sample in draw_samples(name, ATTEMPTS_ON_A_CORE)[0]]
+    samples = [sample for name in names for sample in draw_samples(name, subset(name, core))[0]]
     assert samples
     require_none(failures(command, samples, [loaded_on(core)], tmp_path), len(samples))

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
 from running import BAKED, CORES, FULL, LOADED, loaded_on
 
-from .catalogue import PROGRAMS
+from .catalogue import PROGRAMS, Export
+from .program import Model, Program
 
 # Baking for a core takes a firmware build.
 BAKED_BY_DEFAULT = ("map_with_cond", "dynamic_sequence", "state_stored", "workload_streaming")
@@ -25,3 +27,11 @@ def test_loaded_on_a_core(command, exported, name, core):
 def test_baked_on_a_core(command, exported, name):
     for run in exported(name).runs.values():
         run.check(command, ("--on", "cortex-m55"))
+
+
+def test_random_numbers_are_drawn_afresh(command, tmp_path):
+    """They have no inputs, so baking might take them for constants, or two draws for one."""
+    module = Model(lambda _, x: (x + torch.rand(16), x + torch.rand(16), x + torch.randn(16)))
+    folder = Export.write(Program(module, [(torch.zeros(16),)] * 3), tmp_path).runs["forward"].folder
+    for mode in (BAKED, LOADED):
+        assert len({output.tobytes() for outputs in folder.run(command, mode) for output in outputs}) == 9
