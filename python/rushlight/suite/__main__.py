@@ -55,6 +55,7 @@ def _run(suites: list[str], settings: Settings, jobs: int, folder: Path) -> int:
     from rushlight.suite.session import Session
 
     folder.mkdir(parents=True, exist_ok=True)
+    # The exporter's warnings concern its own developers.
     logging.disable()
     session = Session(Progress(sys.stderr))
     session.run(suites, settings, jobs)

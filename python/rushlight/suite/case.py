@@ -25,6 +25,19 @@ class Node:
     shapes: list[str]
     strides: list[str]
 
+    @property
+    def quantises(self) -> bool:
+        return self.operator.endswith("::quantize_per_tensor")
+
+    @property
+    def dequantises(self) -> bool:
+        return self.operator.endswith("::dequantize_per_tensor")
+
+    @property
+    def scale(self) -> float:
+        """Of a node that quantises or dequantises."""
+        return float(self.arguments[1])
+
 
 class Case:
     """Its values go by role: `input`, `reference`, `float64` and `lowered`. docs/suite.md describes them."""

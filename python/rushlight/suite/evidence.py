@@ -1,28 +1,57 @@
-"""Looks for proof, from sources other than Rushlight, that the exporter wrote a wrong program."""
+"""Proof that the exporter wrote a wrong program. None of it comes from Rushlight."""
+
+from collections.abc import Iterator
 
 from rushlight.suite import tolerances
-from rushlight.suite.case import Array, Case
+from rushlight.suite.case import Array, Case, Node
 from rushlight.suite.compare import mismatch
 from rushlight.suite.flows import Flow
 
 
-def for_refusal(case: Case) -> str | None:
-    if reason := case.unavailable.get("lowered"):
-        return f"the lowered graph fails in Python: {reason}"
-    if difference := mismatch(case.values("lowered"), case.values("reference"), tolerances.UPSTREAM):
-        return f"the lowered graph in Python disagrees with the reference: {difference}"
+def of_no_meaning(case: Case, flow: Flow) -> str | None:
+    """Why the program has no right result, which excuses a refusal or any outputs.
+
+    That the graph fails in Python is not enough: PyTorch rejects some sound ones, such as int8 pooling.
+    """
+    if "lowered" not in case.unavailable:
+        return None
+    for node in case.graph.values():
+        if node.dequantises and (flaw := _wrong_dtype(case, node) or _dropped_scale(case, flow, node)):
+            return f"{flaw}, and the lowered graph fails in Python: {case.unavailable['lowered']}"
     return None
 
 
-def for_outputs(case: Case, flow: Flow, outputs: list[Array]) -> str | None:
-    """A wrong program excuses only the outputs that it asks for."""
+def of_wrong_meaning(case: Case, flow: Flow, outputs: list[Array]) -> str | None:
+    """How the program differs from the model, which excuses only the outputs that the program asks for."""
     if "lowered" in case.unavailable:
         return None
-    tight = tolerances.tight(case, flow)
     lowered = case.values("lowered")
+    tight = tolerances.tight(case, flow)
     if mismatch(outputs, lowered, tight):
         return None
     allowed = tight if flow.oracle == "reference" else tolerances.UPSTREAM
-    if difference := mismatch(lowered, case.values("reference"), allowed):
-        return f"the lowered graph in Python disagrees with the reference: {difference}"
-    return None
+    difference = mismatch(lowered, case.values("reference"), allowed)
+    return difference and f"the lowered graph in Python disagrees with the reference: {difference}"
+
+
+def _wrong_dtype(case: Case, dequantise: Node) -> str | None:
+    [given] = case.graph[dequantise.inputs[0]].dtypes
+    declared = dequantise.arguments[5].removeprefix("torch.")
+    return f"{dequantise.operator} for {declared} is given {given}" if given != declared else None
+
+
+def _dropped_scale(case: Case, flow: Flow, dequantise: Node) -> str | None:
+    """Finds integers that change their scale on a way where no operator is told of either scale."""
+    way = list(_chain(case, dequantise))
+    if not way or not way[-1].quantises or any(flow.is_backend_operator(node.operator) for node in way):
+        return None
+    before, after = way[-1].scale, dequantise.scale
+    operators = ", ".join(node.operator for node in reversed(way[:-1]))
+    return f"nothing in [{operators}] rescales from {before:.4g} to {after:.4g}" if before != after else None
+
+
+def _chain(case: Case, node: Node) -> Iterator[Node]:
+    """Walks back through nodes of one input, as far as the one that quantises."""
+    while len(node.inputs) == 1 and not node.quantises:
+        node = case.graph[node.inputs[0]]
+        yield node

@@ -23,7 +23,7 @@ _STAGES = {
     "describe": "the lowered graph cannot be read",
     "serialize": "serialising failed",
 }
-_ORACLES = {"reference": "PyTorch", "lowered": "the lowered graph"}
+_ORACLES = {"reference": "the reference", "lowered": "the lowered graph"}
 
 
 def judge(
@@ -54,7 +54,7 @@ def judge(
     if fault := _fault_whatever_the_file(runs):
         result, detail = Result.FAIL, fault
     elif isinstance(outputs, RunError):
-        result, detail = _judge_refusal(case, executor, outputs)
+        result, detail = _judge_refusal(case, flow, executor, outputs)
     else:
         result, detail = _judge_outputs(case, flow, outputs)
     if result is Result.PASS and flow.has_backend and not record.delegated:
@@ -85,27 +85,25 @@ def _fault_whatever_the_file(runs: dict[str, list[Array] | RunError]) -> str | N
     return None
 
 
-def _judge_refusal(case: Case, executor: Executor, refusal: RunError) -> tuple[Result, str]:
-    if missing := executor.missing_operators(case):
-        if listed := missing & listed_operators():
-            return Result.FAIL, f"Rushlight lacks {', '.join(sorted(listed))}"
-        if missing <= set(case.kernels):
-            return Result.UNLISTED_OPERATOR, f"ExecuTorch has no kernel for {', '.join(sorted(missing))}"
-    if reason := evidence.for_refusal(case):
-        return Result.LOWERED_WRONGLY, f"{reason}. Rushlight refuses it: {refusal}"
+def _judge_refusal(case: Case, flow: Flow, executor: Executor, refusal: RunError) -> tuple[Result, str]:
+    missing = executor.missing_operators(case) & set(case.kernels)
+    if missing and (listed := missing & listed_operators()):
+        return Result.FAIL, f"Rushlight lacks {', '.join(sorted(listed))}"
+    if proof := evidence.of_no_meaning(case, flow):
+        return Result.LOWERED_WRONGLY, proof
+    if missing:
+        return Result.UNLISTED_OPERATOR, f"ExecuTorch has no kernel for {', '.join(sorted(missing))}"
     return Result.FAIL, f"refused: {refusal}"
 
 
 def _judge_outputs(case: Case, flow: Flow, outputs: list[Array]) -> tuple[Result, str]:
-    if flow.oracle in case.unavailable:
-        return Result.LOWERED_WRONGLY, f"the lowered graph fails in Python: {case.unavailable[flow.oracle]}"
-    tight = tolerances.tight(case, flow)
-    if difference := mismatch(outputs, case.values(flow.oracle), tight):
-        problem = f"against {_ORACLES[flow.oracle]}, {difference}"
+    oracle = tolerances.oracle(case, flow)
+    if difference := mismatch(outputs, case.values(oracle), tolerances.tight(case, flow)):
+        problem = f"against {_ORACLES[oracle]}, {difference}"
     elif difference := mismatch(outputs, case.values("reference"), tolerances.UPSTREAM):
         problem = f"against the reference, {difference}"
     else:
         return Result.PASS, ""
-    if reason := evidence.for_outputs(case, flow, outputs):
-        return Result.LOWERED_WRONGLY, reason
+    if proof := evidence.of_no_meaning(case, flow) or evidence.of_wrong_meaning(case, flow, outputs):
+        return Result.LOWERED_WRONGLY, proof
     return Result.FAIL, problem

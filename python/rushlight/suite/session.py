@@ -42,7 +42,7 @@ class Session:
             "--disable-plugin-autoload",
             "--import-mode=importlib",
             "--assert=plain",
-            *("-p", "no:cacheprovider", "-p", "no:terminal", "-W", "ignore"),
+            *("-p", "no:cacheprovider", "-p", "no:logging", "-p", "no:terminal", "-W", "ignore"),
             *("-p", "rushlight.suite.plugin", f"--rushlight-settings={settings.encode()}"),
             *(("-p", "xdist.plugin", f"--numprocesses={jobs}") if jobs > 1 else ()),
         ]

@@ -24,9 +24,15 @@ _NOISE_FACTOR = 8
 _NOISE_LIMIT = 100
 
 
+def oracle(case: Case, flow: Flow) -> str:
+    """The role of the values that the tight tolerance is measured from."""
+    return "reference" if flow.oracle in case.unavailable else flow.oracle
+
+
 def tight(case: Case, flow: Flow) -> list[Tolerance]:
-    """A tolerance for each output of the flow's oracle."""
-    expected, dtypes = case.values(flow.oracle), case.dtypes[flow.oracle]
+    """A tolerance for each output."""
+    role = oracle(case, flow)
+    expected, dtypes = case.values(role), case.dtypes[role]
     precise = case.values("float64") if "float64" in case.dtypes else expected
     tolerances = list(map(_rounding, expected, precise, dtypes))
     if flow.oracle == "reference":
@@ -49,13 +55,14 @@ def _rounding(expected: Array, precise: Array, dtype: str) -> Tolerance:
 
 def _quantised(case: Case, flow: Flow, output: Node, rounding: Tolerance) -> Tolerance:
     ancestors = list(case.ancestors(output))
-    tolerance = EXACT if _is_dequantise(output) else rounding
-    if not any(node.operator.startswith(flow.inexact_operators) for node in ancestors):
+    tolerance = EXACT if output.dequantises else rounding
+    operators = [node.operator for node in ancestors]
+    in_float = any(name.startswith(flow.inexact_operators) for name in operators)
+    if oracle(case, flow) == "reference":
+        # The quantised graph computes every operator in float.
+        in_float = any(map(flow.is_backend_operator, operators))
+    if not in_float:
         return tolerance
-    step = next((float(node.arguments[1]) for node in ancestors if _is_dequantise(node)), 1.0)
+    step = next((node.scale for node in ancestors if node.dequantises), 1.0)
     # Neighbouring steps are not exactly one scale apart once rounded to float.
     return Tolerance(tolerance.absolute + 1.001 * step, tolerance.relative)
-
-
-def _is_dequantise(node: Node) -> bool:
-    return node.operator.endswith("::dequantize_per_tensor")
