@@ -84,3 +84,9 @@ def test_a_test_has_one_id_in_every_flow():
 def test_wrong_usage_exits_with_2(option):
     with pytest.raises(SystemExit, match="2"):
         main([f"--rushlight={sys.executable}", option])
+
+
+def test_an_unknown_core_is_wrong_usage(rushlight, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([f"--rushlight={rushlight}", "--on=cortex-m99"])
+    assert "cortex-m55" in capsys.readouterr().err

@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from rushlight.suite.cache import default_root
 from rushlight.suite.flows import FLOWS
 from rushlight.suite.settings import Settings
 
+_WRONG_USAGE = 2
 _INCOMPLETE = 3
 
 
@@ -27,6 +29,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _incomplete(f"{sys.executable} has no {', '.join(missing)}; run `cargo xtask setup`")
     if not (command := shutil.which(options.rushlight)):
         parser.error(f"{options.rushlight} is not a command")
+    # The command knows the cores, and checks an option's value before it gives help.
+    probe = subprocess.run([command, "run", f"--on={options.on}", "--help"], capture_output=True, text=True)
+    if probe.returncode == _WRONG_USAGE:
+        parser.error(probe.stderr.removeprefix("error: ").partition("\n")[0])
     mode = options.mode or ("both" if options.on == "host" else "loaded")
     settings = Settings(
         command=str(Path(command).absolute()),
@@ -61,7 +67,7 @@ def _run(suites: list[str], settings: Settings, jobs: int, folder: Path) -> int:
     session.run(suites, settings, jobs)
     if not session.records and not session.problems:
         print("error: no test matches these options", file=sys.stderr)
-        return 2
+        return _WRONG_USAGE
 
     title = f"Backend tests: {' and '.join(suites)} on {settings.where}, {' and '.join(settings.modes)}"
     reports.write_all(folder, title, session.records)
