@@ -2,7 +2,8 @@
 
 use rushlight::kernels::tiling::DepthwiseTiling;
 use rushlight::kernels::{BLOCK, Operation, Span};
-use rushlight::{Isa, Op};
+
+use crate::{Isa, Op};
 
 /// Finding a step's buffers and entering its kernel.
 const STEP: f64 = 350.0;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rushlight::kernels::{MAX_READS, Operation};
-use rushlight::{Buffer, Op, Plan, Space, TensorInfo};
+use rushlight::{Buffer, Plan, Space, TensorInfo};
 
-use crate::AlignedBytes;
+use crate::{AlignedBytes, Op};
 
 pub type TensorId = usize;
 
@@ -17,6 +17,11 @@ pub enum Home {
     Constant(Rc<AlignedBytes>),
     Input(u8),
     Output(u8),
+    /// A mutable buffer, at this offset in the arena. It starts as zeros if its value is empty.
+    State {
+        offset: usize,
+        initial: Rc<AlignedBytes>,
+    },
 }
 
 pub struct Tensor {
@@ -45,12 +50,16 @@ impl Node {
     }
 }
 
+#[derive(Default)]
 pub struct Graph {
     pub inputs: Vec<TensorInfo>,
     pub outputs: Vec<TensorInfo>,
     pub tensors: Vec<Tensor>,
     /// In the order of execution.
     pub nodes: Vec<Node>,
+    /// The mutable buffers end here, and those that methods share end at `shared_bytes`.
+    pub state_bytes: usize,
+    pub shared_bytes: usize,
 }
 
 /// The nodes that write and read a tensor, in order.
@@ -61,13 +70,10 @@ pub struct Links {
 }
 
 impl Graph {
-    pub fn new(plan: &Plan<Op>) -> Result<Self> {
-        let mut graph = Self {
-            inputs: plan.inputs.into(),
-            outputs: plan.outputs.into(),
-            tensors: Vec::new(),
-            nodes: Vec::new(),
-        };
+    pub fn new(plan: &Plan) -> Result<Self> {
+        let shared_bytes = plan.state.map_or(0, |state| state.shared_bytes);
+        let (inputs, outputs) = (plan.inputs.into(), plan.outputs.into());
+        let mut graph = Self { inputs, outputs, state_bytes: shared_bytes, shared_bytes, ..Self::default() };
         // Input `i` is tensor `i`, and the outputs follow.
         for (index, info) in (0..).zip(plan.inputs) {
             graph.add(info.bytes(), Home::Input(index));
@@ -77,8 +83,21 @@ impl Graph {
         }
         // What the exporter's arena holds at this point, by offset.
         let mut held = BTreeMap::<u32, (Buffer, TensorId)>::new();
+        let constant =
+            |buffer: &Buffer| AlignedBytes::from(buffer.within(plan.constants).unwrap_or_default());
+        for tensor in plan.state.iter().flat_map(|state| state.tensors).filter(|tensor| tensor.place.len > 0)
+        {
+            let (place, mut offset) = (tensor.place.span(), tensor.place.span().start);
+            if offset >= shared_bytes {
+                offset = graph.state_bytes;
+                graph.state_bytes += place.len().next_multiple_of(4);
+            }
+            let id =
+                graph.add(place.len(), Home::State { offset, initial: Rc::new(constant(&tensor.initial)) });
+            held.insert(tensor.place.offset, (tensor.place, id));
+        }
         for step in plan.steps {
-            let op = plan.kernels[usize::from(step.kernel)];
+            let op = Op::of(plan.kernels[usize::from(step.kernel)]);
             let find = |buffer: &Buffer| {
                 let (place, tensor) = held.range(..=buffer.offset).next_back().map(|(_, entry)| *entry)?;
                 place
@@ -89,16 +108,26 @@ impl Graph {
             let mut reads = [None; MAX_READS];
             for (read, buffer) in reads.iter_mut().zip(&step.reads).filter(|(_, buffer)| buffer.len > 0) {
                 *read = Some(match buffer.space {
-                    Space::Weights => graph.add_constant(plan.weights[buffer.span()].into()),
-                    Space::Derived => graph.add_constant(plan.derived[buffer.span()].into()),
+                    Space::Constant(_) | Space::Misaligned(_) => graph.add_constant(constant(buffer)),
                     Space::Input(index) => Use { tensor: index.into(), offset: buffer.offset as usize },
                     Space::Arena | Space::Output(_) => find(buffer).with_context(undefined)?,
                 });
             }
-            let write = match step.write.space {
-                Space::Output(index) => graph.output(index.into()),
-                _ if op.updates() => find(&step.write).with_context(undefined)?.tensor,
+            let whole = find(&step.write)
+                .map(|found| found.tensor)
+                .filter(|&tensor| graph.tensors[tensor].bytes == step.write.len as usize);
+            let write = match (step.write.space, whole) {
+                (Space::Output(index), _) => graph.output(index.into()),
+                (_, Some(tensor)) if op.updates() || graph.is_state(tensor) => tensor,
                 _ => {
+                    let hits_state = held
+                        .values()
+                        .any(|(place, tensor)| place.overlaps(&step.write) && graph.is_state(*tensor));
+                    ensure!(
+                        !op.updates() && !hits_state,
+                        "instruction {} writes over part of another tensor",
+                        step.instruction
+                    );
                     let tensor = graph.add(step.write.len as usize, Home::Arena);
                     held.retain(|_, (place, _)| !place.overlaps(&step.write));
                     held.insert(step.write.offset, (step.write, tensor));
@@ -133,6 +162,10 @@ impl Graph {
 
     pub fn in_arena(&self, tensor: TensorId) -> bool {
         matches!(self.tensors[tensor].home, Home::Arena)
+    }
+
+    pub fn is_state(&self, tensor: TensorId) -> bool {
+        matches!(self.tensors[tensor].home, Home::State { .. })
     }
 
     /// For each tensor.

@@ -54,7 +54,10 @@ fn element_type(dtype: DType) -> &'static str {
         DType::I32 => "int32_t",
         DType::I64 => "int64_t",
         // Standard C has no 16-bit float, so these are their bits.
-        DType::F16 | DType::BF16 => "uint16_t",
+        DType::U16 | DType::F16 | DType::BF16 => "uint16_t",
+        DType::U32 => "uint32_t",
+        DType::C64 => "float _Complex",
+        DType::C128 => "double _Complex",
         DType::F32 => "float",
         DType::F64 => "double",
         DType::Bool => "bool",

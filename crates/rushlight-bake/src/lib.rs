@@ -6,8 +6,11 @@ mod emit;
 mod graph;
 mod header;
 mod memory;
+mod op;
 mod passes;
 mod report;
+mod script;
+mod selection;
 mod unroll;
 mod weights;
 
@@ -15,11 +18,16 @@ use std::mem::MaybeUninit;
 
 use anyhow::{Context, Result, anyhow, ensure};
 pub use rushlight::Isa;
-use rushlight::load::{Missing, load, memory_needed};
-use rushlight::{Op, Plan, Program, Step, TensorInfo};
+use rushlight::kernels::Kernel;
+use rushlight::load::{Loader, Missing};
+use rushlight::{Buffer, Plan, Program, Space, State, StateTensor, Step, TensorInfo};
 
+pub use crate::emit::selection_source;
 use crate::graph::Graph;
+pub use crate::op::Op;
 pub use crate::report::{Placement, placements};
+pub use crate::script::BakedScript;
+pub use crate::selection::Selection;
 pub use crate::weights::AlignedBytes;
 use crate::weights::Weights;
 
@@ -47,6 +55,9 @@ pub struct Method {
     pub arena_bytes: usize,
     pub kernels: Vec<Op>,
     pub steps: Vec<Step>,
+    pub state: Vec<StateTensor>,
+    pub shared_bytes: usize,
+    pub script: Option<BakedScript>,
 }
 
 pub struct Baked {
@@ -58,47 +69,93 @@ pub struct Baked {
 
 /// Lowers a method as a device would, and hands the plan to `use_plan`.
 pub fn with_loaded<T>(
+    loader: &Loader,
     program: &Program,
     method: &str,
-    use_plan: impl FnOnce(&Plan<Op>) -> Result<T>,
+    use_plan: impl FnOnce(&Plan) -> Result<T>,
 ) -> Result<T> {
-    let needed = memory_needed(program, method).map_err(|error| anyhow!("{error}"))?;
+    let needed = loader.memory_needed(program, method).map_err(|error| anyhow!("{error}"))?;
     let mut memory = vec![MaybeUninit::uninit(); needed];
-    use_plan(&load(program, method, &mut memory).map_err(|error| anyhow!("{error}"))?)
+    use_plan(&loader.load(program, method, &mut memory).map_err(|error| anyhow!("{error}"))?)
 }
 
 /// Bakes every method of a program.
-pub fn bake(program: &Program, options: Options) -> Result<Baked> {
-    let missing: Vec<_> =
-        program.methods().filter_map(Missing::of).map(|missing| missing.to_string()).collect();
+pub fn bake(loader: &Loader, program: &Program, options: Options) -> Result<Baked> {
+    let missing = program.methods().filter_map(|method| Missing::of(method, loader.operators));
+    let missing: Vec<_> = missing.map(|missing| missing.to_string()).collect();
     ensure!(missing.is_empty(), missing.join("\n"));
-    let default = program.default_method().context("the program has no methods")?.name();
-    let others = program.methods().map(|method| method.name()).filter(|name| *name != default);
+    let default = program.default_method().context("the program has no methods")?;
+    let others = program.methods().filter(|method| method.name() != default.name());
 
     let (mut methods, mut weights) = (Vec::new(), Weights::default());
-    for name in [default].into_iter().chain(others) {
-        let mut graph = with_loaded(program, name, Graph::new)?;
-        passes::run(&mut graph, &options)?;
-        methods.push(memory::plan(name, &graph, &options, &mut weights)?);
+    for method in [default].into_iter().chain(others) {
+        methods.push(with_loaded(loader, program, method.name(), |plan| {
+            if plan.script.is_some() {
+                return script::bake(&method, plan, &options, &mut weights);
+            }
+            let mut graph = Graph::new(plan)?;
+            passes::run(&mut graph, &options)?;
+            memory::plan(plan.name, &graph, &options, &mut weights)
+        })?);
     }
     let baked = Baked { options, methods, weights: weights.finish() };
-    for method in &baked.methods {
-        method.plan(&baked.weights).check(options.isa).context("baking made an unsound plan")?;
-    }
+    ensure!(
+        baked.methods.iter().all(|method| method.is_sound(&baked.weights, options.isa)),
+        "baking made an unsound plan"
+    );
     Ok(baked)
 }
 
 impl Method {
-    /// A plan that the host can run.
-    pub fn plan<'a>(&'a self, weights: &'a [u8]) -> Plan<'a, Op> {
-        let Self { name, inputs, outputs, arena_bytes, kernels, steps } = self;
-        Plan { name, inputs, outputs, arena_bytes: *arena_bytes, kernels, steps, weights, derived: &[] }
+    /// Hands `use_plan` a plan that the host can run.
+    pub fn with_plan<T>(&self, weights: &[u8], use_plan: impl FnOnce(&Plan) -> T) -> T {
+        let kernels: Vec<_> = self.kernels.iter().map(|op| op as &dyn Kernel).collect();
+        let (state, script) =
+            (State::new(&self.state, self.shared_bytes), self.script.as_ref().map(BakedScript::borrowed));
+        use_plan(&Plan {
+            name: &self.name,
+            inputs: &self.inputs,
+            outputs: &self.outputs,
+            arena_bytes: self.arena_bytes,
+            kernels: &kernels,
+            steps: &self.steps,
+            constants: &[weights],
+            state: Some(&state).filter(|state| state.bytes > 0),
+            script: script.as_ref(),
+        })
+    }
+
+    pub fn state_bytes(&self) -> usize {
+        State::new(&self.state, self.shared_bytes).bytes
+    }
+
+    /// Holds every step against its kernel, and against the memory that it names.
+    fn is_sound(&self, weights: &[u8], isa: Isa) -> bool {
+        let in_bounds = |buffer: &Buffer| {
+            let size = match buffer.space {
+                Space::Arena => Some(self.arena_bytes),
+                Space::Constant(0) => Some(weights.len()),
+                Space::Input(index) => self.inputs.get(usize::from(index)).map(TensorInfo::bytes),
+                Space::Output(index) => self.outputs.get(usize::from(index)).map(TensorInfo::bytes),
+                Space::Constant(_) | Space::Misaligned(_) => None,
+            };
+            size.is_some_and(|size| buffer.span().end <= size)
+        };
+        self.steps.iter().all(|step| {
+            self.kernels.get(usize::from(step.kernel)).is_some_and(|op| step.fits(op, isa))
+                && step.reads.iter().chain([&step.write, &step.scratch]).all(in_bounds)
+        })
     }
 }
 
 impl Baked {
     pub fn method(&self, name: &str) -> Option<&Method> {
         self.methods.iter().find(|method| method.name == name)
+    }
+
+    /// How much of the arena's start some method needs left alone between its calls.
+    pub fn state_bytes(&self) -> usize {
+        self.methods.iter().map(Method::state_bytes).max().unwrap_or(0)
     }
 
     /// Methods take turns in one arena.

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use rushlight::kernels::int8::{Conv, Dequantize, Linear, Quantize, WeightLayout};
 use rushlight::kernels::{DenseCopy, Io, Operation, Plain, Strided, StridedCopy, Window};
-use rushlight::{DType, Isa, Op, Quantization};
+use rushlight::{DType, Isa, Quantization};
 
-use crate::graph::{Graph, Home, Use};
-use crate::{AlignedBytes, Options};
+use crate::graph::{Graph, Home, Links, Use};
+use crate::{AlignedBytes, Op, Options};
 
 pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
     if options.int8_io {
@@ -19,6 +19,7 @@ pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
     skip_copies(graph);
     drop_unused(graph);
     write_outputs_directly(graph);
+    write_state_directly(graph);
     if options.isa == Isa::Helium {
         pack_linear_weights(graph);
     }
@@ -60,9 +61,12 @@ fn expose_int8(graph: &mut Graph) -> Result<()> {
     Ok(())
 }
 
+/// Dequantised weights are worth their flash, and so is anything small; a large broadcast is not.
+pub fn is_worth_folding(op: &Op, read_bytes: usize, written_bytes: usize) -> bool {
+    !matches!(op, Op::Random(_)) && written_bytes <= (4 * read_bytes).max(1024)
+}
+
 fn fold_constants(graph: &mut Graph) -> Result<()> {
-    /// Dequantised weights are worth their flash; a broadcast is not.
-    const MOST_GROWTH: usize = 4;
     let links = graph.links();
     for node in std::mem::take(&mut graph.nodes) {
         let (rows, bytes) = (0..node.op.rows(), graph.tensors[node.write].bytes);
@@ -73,7 +77,9 @@ fn fold_constants(graph: &mut Graph) -> Result<()> {
         });
         let whole = graph.in_arena(node.write) && links[node.write].writers.len() == 1;
         match reads {
-            [Some(a), Some(b), Some(c)] if whole && bytes <= MOST_GROWTH * (a.len() + b.len() + c.len()) => {
+            [Some(a), Some(b), Some(c)]
+                if whole && is_worth_folding(&node.op, a.len() + b.len() + c.len(), bytes) =>
+            {
                 let (mut result, mut scratch) =
                     (AlignedBytes::zeroed(bytes), AlignedBytes::zeroed(node.op.scratch_bytes(Isa::Plain)));
                 let io = Io { reads: [a, b, c], write: &mut result, scratch: &mut scratch };
@@ -118,6 +124,9 @@ fn fuse_padding(graph: &mut Graph) {
         let (Op::Fill(fill), Op::StridedCopy(copy)) = (graph.nodes[fill].op, graph.nodes[copy].op) else {
             continue;
         };
+        if source.is_none_or(|source| graph.is_state(source.tensor)) {
+            continue;
+        }
         for reader in links.readers {
             let node = &mut graph.nodes[reader];
             let fused = match node.op {
@@ -142,17 +151,22 @@ fn fuse_padding(graph: &mut Graph) {
     }
 }
 
-/// Has the readers of a copy read the original.
+/// Has the readers of a copy read the original, unless either changes before they have.
 fn skip_copies(graph: &mut Graph) {
-    let mut originals: Vec<Option<Use>> = vec![None; graph.tensors.len()];
-    for node in &mut graph.nodes {
-        for operand in node.reads.iter_mut().flatten() {
+    let (links, mut originals) = (graph.links(), vec![None::<Use>; graph.tensors.len()]);
+    for index in 0..graph.nodes.len() {
+        for operand in graph.nodes[index].reads.iter_mut().flatten() {
             if let Some(original) = originals[operand.tensor] {
                 *operand = Use { offset: original.offset + operand.offset, ..original };
             }
         }
-        if matches!(node.op, Op::DenseCopy(_)) {
-            originals[node.write] = node.reads[0];
+        let node = &graph.nodes[index];
+        let Links { writers, readers } = &links[node.write];
+        let while_read = index..=readers.last().map_or(index, |&last| last);
+        let is_steady =
+            |source: &Use| !links[source.tensor].writers.iter().any(|writer| while_read.contains(writer));
+        if matches!(node.op, Op::DenseCopy(_)) && graph.in_arena(node.write) && writers.len() == 1 {
+            originals[node.write] = node.reads[0].filter(is_steady);
         }
     }
 }
@@ -176,12 +190,49 @@ fn write_outputs_directly(graph: &mut Graph) {
         match (node.op, node.reads[0]) {
             (Op::DenseCopy(DenseCopy { bytes }), Some(Use { tensor, .. }))
                 if graph.in_arena(tensor)
+                    && matches!(graph.tensors[node.write].home, Home::Output(_))
                     && graph.tensors[tensor].bytes == bytes
                     && links[tensor].readers.len() == 1 =>
             {
                 graph.tensors[tensor].home = graph.tensors[node.write].home.clone();
             }
             _ => graph.nodes.push(node),
+        }
+    }
+}
+
+/// Works out a mutable buffer's next value in the buffer itself, where nothing then needs its last.
+/// A cache that gains one entry is then never copied.
+fn write_state_directly(graph: &mut Graph) {
+    for state in 0..graph.tensors.len() {
+        if !graph.is_state(state) {
+            continue;
+        }
+        let links = graph.links();
+        let copied = |node: usize| match (graph.nodes[node].op, graph.nodes[node].reads[0]) {
+            (Op::DenseCopy(DenseCopy { bytes }), Some(Use { tensor, .. })) => {
+                Some(tensor).filter(|&tensor| graph.tensors[tensor].bytes == bytes)
+            }
+            _ => None,
+        };
+        let &[back] = &links[state].writers[..] else { continue };
+        let Some(next) = copied(back).filter(|&next| graph.in_arena(next)) else { continue };
+        let first = links[next].writers[0];
+        let opening = Some(first).filter(|&first| copied(first) == Some(state));
+        let is_old_needed = links[state]
+            .readers
+            .iter()
+            .any(|&reader| (first..back).contains(&reader) && Some(reader) != opening);
+        if is_old_needed || links[next].writers.last() > Some(&back) {
+            continue;
+        }
+        for node in [Some(back), opening].into_iter().flatten() {
+            graph.nodes.remove(node);
+        }
+        for node in &mut graph.nodes {
+            let tensors =
+                node.reads.iter_mut().flatten().map(|operand| &mut operand.tensor).chain([&mut node.write]);
+            tensors.filter(|tensor| **tensor == next).for_each(|tensor| *tensor = state);
         }
     }
 }

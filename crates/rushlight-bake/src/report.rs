@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use rushlight::kernels::Operation;
-use rushlight::{Isa, Op, Program, Step};
+use rushlight::{Isa, Program, Step, script};
 use rushlight_pte::Instruction;
 
-use crate::{Baked, Method};
+use crate::{Baked, Method, Op};
 
 /// All the uses of one operator that run in the same way.
 pub struct Placement {
     pub operator: String,
-    /// Such as "Helium", or "removed" for an operator that was folded or fused away.
+    /// Such as "Helium", or "removed" for an operator that was folded or fused away. A "dynamic" one
+    /// is lowered as it runs, and a "custom" one is the application's.
     pub runs_on: &'static str,
     pub count: usize,
     pub macs: u64,
@@ -30,7 +31,12 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
         let ops = || kernels.get(&index).into_iter().flatten().map(|&kernel| &baked.kernels[kernel]);
         // Copies only serve the kernel that does the work, if there is one.
         let main = ops().min_by_key(|op| matches!(op, Op::DenseCopy(_) | Op::StridedCopy(_)));
-        let (operator, runs_on) = (operator.to_string(), main.map_or("removed", |op| op.loops(isa).name()));
+        let runs_on = match baked.script.as_ref().map(|script| script.instructions[index]) {
+            Some(script::Instruction::Call { .. }) => "dynamic",
+            Some(script::Instruction::Extension { .. }) => "custom",
+            _ => main.map_or("removed", |op| op.loops(isa).name()),
+        };
+        let operator = operator.to_string();
         let macs = ops().map(Op::macs).sum();
         match placements.iter_mut().find(|other| other.operator == operator && other.runs_on == runs_on) {
             Some(placement) => {
@@ -59,12 +65,16 @@ impl Baked {
             self.methods.iter().filter_map(|method| Some((method, program.method(&method.name)?)))
         {
             let _ = writeln!(text, "Method {:?}", baked.name);
+            if baked.state_bytes() > 0 {
+                let _ = writeln!(text, "  state: {} bytes of the arena", baked.state_bytes());
+            }
             for (role, infos) in [("input", &baked.inputs), ("output", &baked.outputs)] {
                 for (index, info) in infos.iter().enumerate() {
                     let _ = write!(
                         text,
-                        "  {role} {index}: {} {:?}, dim order {:?}",
+                        "  {role} {index}: {} {}{:?}, dim order {:?}",
                         info.dtype,
+                        if info.is_dynamic { "up to " } else { "" },
                         info.shape(),
                         info.dim_order()
                     );

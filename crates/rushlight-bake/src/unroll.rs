@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rushlight::Op;
 use rushlight::kernels::int8::Conv;
+
+use crate::Op;
 
 /// The code that such loops may take in all, and each: a low-overhead loop reaches back 4 KiB.
 const BUDGET_BYTES: usize = 6144;

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
+use rushlight::{Buffer, Space};
+
 /// Bytes that start on a word, as kernels need for floats and 32-bit sums.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct AlignedBytes {
@@ -51,6 +53,26 @@ impl Weights {
             self.words.extend(&constant.words);
             offset
         })
+    }
+
+    pub fn buffer(&mut self, bytes: &[u8]) -> Buffer {
+        Buffer {
+            space: Space::Constant(0),
+            offset: self.add(&Rc::new(bytes.into())) as u32,
+            len: bytes.len() as u32,
+        }
+    }
+
+    /// Where `buffer` is among these, if it is one of `constants`.
+    pub fn moved(&mut self, buffer: Buffer, constants: &[&[u8]]) -> Buffer {
+        buffer.within(constants).map_or(buffer, |bytes| self.buffer(bytes))
+    }
+
+    /// A constant at a multiple of 16 bytes, as a delegate's payload is in its file.
+    pub fn payload(&mut self, bytes: &[u8]) -> Buffer {
+        self.offsets.remove(&AlignedBytes::from(bytes));
+        self.words.resize(self.words.len().next_multiple_of(4), 0);
+        self.buffer(bytes)
     }
 
     pub fn finish(self) -> AlignedBytes {

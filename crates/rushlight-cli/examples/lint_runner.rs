@@ -11,7 +11,7 @@ fn main() -> Result<()> {
     for core in CORES.iter().filter(|core| ["cortex-m55", "cortex-m4"].contains(&core.name)) {
         let baked =
             model.with(|program| rushlight_bake::bake(program, BakeFlags::default().options(core.isa)))?;
-        for firmware in [Firmware::Baked(&baked), Firmware::Loading, Firmware::KernelTests] {
+        for firmware in [Firmware::Baked(&baked), Firmware::Loading(None), Firmware::KernelTests] {
             firmware.cargo(core, &["clippy", "--", "-Dwarnings"], None)?;
         }
     }

@@ -1,32 +1,14 @@
-//! `rushlight bake`, and the options and file handling that other subcommands share with it.
+//! `rushlight bake`, and the options that other subcommands share with it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
-use rushlight::{Isa, Program};
-use rushlight_bake::{AlignedBytes, Optimize, Options};
+use rushlight::Isa;
+use rushlight_bake::{Optimize, Options};
 
 use crate::cores::Core;
-
-pub struct ModelFile {
-    pub bytes: AlignedBytes,
-    path: PathBuf,
-}
-
-impl ModelFile {
-    pub fn read(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(Self { bytes: bytes[..].into(), path: path.into() })
-    }
-
-    /// Verifies the file and hands it to `work`. Errors name the file.
-    pub fn with<T>(&self, work: impl FnOnce(&Program) -> Result<T>) -> Result<T> {
-        let result = Program::parse(&self.bytes).map_err(Into::into).and_then(|program| work(&program));
-        result.with_context(|| self.path.display().to_string())
-    }
-}
+use crate::files::{Extensions, FileArgs};
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Goal {
@@ -65,8 +47,10 @@ enum Kernels {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .pte file
-    model: PathBuf,
+    #[command(flatten)]
+    files: FileArgs,
+    #[command(flatten)]
+    extensions: Extensions,
     /// The core that the firmware is for, such as cortex-m55
     #[arg(long, value_parser = Core::named, required_unless_present = "isa")]
     core: Option<&'static Core>,
@@ -87,8 +71,8 @@ pub fn run(args: Args) -> Result<()> {
         Some(Kernels::Plain) => Isa::Plain,
         None => args.core.map_or(Isa::Plain, |core| core.isa),
     };
-    ModelFile::read(&args.model)?.with(|program| {
-        let baked = rushlight_bake::bake(program, args.flags.options(isa))?;
+    args.files.read()?.with(&args.extensions, |loader, program| {
+        let baked = rushlight_bake::bake(loader, program, args.flags.options(isa))?;
         baked.write(&args.output)?;
         print!("{}", baked.report(program));
         Ok(())

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use rushlight::Isa;
-use rushlight_bake::{Baked, Optimize};
+use rushlight::{Isa, TensorInfo};
+use rushlight_bake::{Baked, Optimize, Selection, selection_source};
 use tempfile::TempDir;
 
 use crate::cores::Core;
-use crate::job::{Calls, Job};
+use crate::job::{Calls, Job, Tensor};
 use crate::paths::{cache_dir, source_dir};
 
 pub const QEMU: &str = "qemu-system-arm";
@@ -34,7 +34,8 @@ pub fn output_of(command: &mut Command) -> Result<String> {
 #[derive(Clone, Copy)]
 pub enum Firmware<'a> {
     Baked(&'a Baked),
-    Loading,
+    /// With every operator, or some.
+    Loading(Option<&'a Selection>),
     KernelTests,
 }
 
@@ -48,7 +49,8 @@ impl Firmware<'_> {
         let (kind, small) = match self {
             Self::Baked(baked) if baked.options.optimize == Optimize::Size => ("small", true),
             Self::Baked(_) => ("baked", false),
-            Self::Loading | Self::KernelTests => ("loading", false),
+            Self::Loading(Some(_)) => ("selected", false),
+            Self::Loading(None) | Self::KernelTests => ("loading", false),
         };
         let directory = cache_dir().join("runner").join(core.name);
         fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
@@ -77,9 +79,19 @@ impl Firmware<'_> {
         });
         match self {
             Self::Baked(baked) => baked.write(&directory.join(kind))?,
-            Self::Loading => _ = cargo.args(["--features", "load"]),
+            Self::Loading(Some(selection)) => {
+                fs::write(directory.join("selected.rs"), selection_source(selection))?;
+                cargo.args(["--features", "selected"]);
+            }
+            Self::Loading(None) => _ = cargo.args(["--features", "load,dynamic"]),
             Self::KernelTests => {}
         }
+        let is_dynamic = match self {
+            Self::Baked(baked) => baked.methods.iter().any(|method| method.script.is_some()),
+            Self::Loading(selection) => selection.is_some_and(|selection| selection.scripts),
+            Self::KernelTests => false,
+        };
+        cargo.args(is_dynamic.then_some("--features=dynamic"));
         cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
         // Panic locations hold paths, which must not make the code's size differ between machines.
         let cargo_home = env::var_os("CARGO_HOME")
@@ -114,10 +126,6 @@ impl Session {
         Ok(session)
     }
 
-    pub fn for_job(core: &'static Core, job: &Job) -> Result<Self> {
-        Self::new(core, job.baked.as_ref().map_or(Firmware::Loading, Firmware::Baked))
-    }
-
     pub fn file(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
@@ -141,18 +149,28 @@ impl Session {
 
     pub fn run(&self, job: &Job, qemu_arguments: &[&str]) -> Result<Calls> {
         let mut inputs = (job.calls.len() as u32).to_le_bytes().to_vec();
-        job.calls.iter().flatten().for_each(|bytes| inputs.extend_from_slice(bytes));
+        for Tensor { info, bytes } in job.calls.iter().flatten() {
+            inputs.extend([bytemuck::cast_slice(info.shape()), &**bytes].concat());
+        }
         fs::write(self.file("inputs.bin"), inputs)?;
         fs::write(self.file("method.txt"), &job.method)?;
         if job.baked.is_none() {
-            fs::write(self.file("model.pte"), &*job.file.bytes)?;
+            fs::write(self.file("model.pte"), &*job.files.program.bytes)?;
+            for (letter, file) in ('a'..).zip(&job.files.data) {
+                fs::write(self.file(&format!("{letter}.ptd")), &*file.bytes)?;
+            }
         }
-        self.boot(qemu_arguments)?;
+        // The firmware has no room for words. If the data is at fault, the host can say how.
+        self.boot(qemu_arguments).or_else(|error| job.run_on_host().and(Err(error)))?;
 
         let outputs = fs::read(self.file("outputs.bin"))?;
         let mut rest = &outputs[..];
-        let mut next =
-            |bytes| rest.split_off(..bytes).map(Into::into).context("the firmware wrote too little");
-        job.calls.iter().map(|_| job.outputs.iter().map(|info| next(info.bytes())).collect()).collect()
+        let mut next = |bound: &TensorInfo| {
+            let info =
+                bound.with_shape(&bytemuck::pod_collect_to_vec(rest.split_off(..4 * bound.shape().len())?));
+            Some(Tensor { info, bytes: rest.split_off(..info.bytes())?.into() })
+        };
+        let calls = job.calls.iter().map(|_| job.outputs.iter().map(&mut next).collect());
+        calls.collect::<Option<_>>().context("the firmware wrote too little")
     }
 }

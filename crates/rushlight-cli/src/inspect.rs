@@ -1,22 +1,24 @@
 //! `rushlight inspect`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
-use rushlight::load::Missing;
+use rushlight::load::{Loader, Missing};
 use rushlight::{Program, TensorInfo};
 use rushlight_bake::{Baked, placements};
 use rushlight_pte::{Instruction, Method};
 use serde_json::{Value, json};
 
-use crate::bake::{BakeFlags, ModelFile};
+use crate::bake::BakeFlags;
 use crate::cores::Core;
+use crate::files::{Extensions, FileArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .pte file
-    model: PathBuf,
+    #[command(flatten)]
+    files: FileArgs,
+    #[command(flatten)]
+    extensions: Extensions,
     /// The core to give the cost for
     #[arg(long, value_parser = Core::named, default_value = "cortex-m55")]
     on: &'static Core,
@@ -40,24 +42,27 @@ fn operator_counts(method: &Method) -> Result<BTreeMap<String, usize>> {
 fn tensors(infos: &[TensorInfo]) -> Value {
     let tensor = |info: &TensorInfo| {
         let quantization = info.quantization.map(|q| json!({ "scale": q.scale, "zero_point": q.zero_point }));
-        json!({ "dtype": info.dtype.name(), "shape": info.shape(), "dim_order": info.dim_order(), "quantization": quantization })
+        json!({ "dtype": info.dtype.name(), "shape": info.shape(), "dynamic": info.is_dynamic, "dim_order": info.dim_order(), "quantization": quantization })
     };
     infos.iter().map(tensor).collect()
 }
 
-fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
-    let missing =
-        Missing::of(*method).into_iter().flat_map(|missing| missing.operators()).map(|name| name.to_string());
+fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<Value> {
+    let missing = Missing::of(*method, loader.operators)
+        .into_iter()
+        .flat_map(|missing| missing.operators())
+        .map(|name| name.to_string());
     let mut description = json!({
         "name": method.name(),
         "operators": operator_counts(method)?,
-        "delegates": method.delegates().collect::<Vec<_>>(),
+        "delegates": method.delegates().map(|delegate| delegate.backend).collect::<Vec<_>>(),
         "missing_operators": missing.collect::<Vec<_>>(),
     });
     if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.method(method.name())?))) {
         description["inputs"] = tensors(&plan.inputs);
         description["outputs"] = tensors(&plan.outputs);
         description["arena_bytes"] = plan.arena_bytes.into();
+        description["state_bytes"] = plan.state_bytes().into();
         description["placements"] = (placements(method, plan, baked.options.isa).into_iter())
             .map(|at| json!({ "operator": at.operator, "runs_on": at.runs_on, "count": at.count, "macs": at.macs }))
             .collect();
@@ -65,14 +70,17 @@ fn describe(method: &Method, baked: Option<&Baked>) -> Result<Value> {
     Ok(description)
 }
 
-fn inspect(args: &Args, program: &Program) -> Result<()> {
+fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
     // A model that cannot run is still worth looking into.
-    let runnable = program.methods().all(|method| Missing::of(method).is_none());
-    let baked =
-        runnable.then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa))).transpose()?;
+    let runnable = program.methods().all(|method| Missing::of(method, loader.operators).is_none());
+    let baked = runnable
+        .then(|| rushlight_bake::bake(loader, program, args.flags.options(args.on.isa)))
+        .transpose()?;
     if args.json {
-        let methods =
-            program.methods().map(|method| describe(&method, baked.as_ref())).collect::<Result<Vec<_>>>()?;
+        let methods = program
+            .methods()
+            .map(|method| describe(loader, &method, baked.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         let description = json!({
             "file_bytes": program.bytes().len(),
             "core": args.on.name,
@@ -94,12 +102,14 @@ fn inspect(args: &Args, program: &Program) -> Result<()> {
             operator_counts(&method)?
                 .iter()
                 .for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
-            Missing::of(method).into_iter().for_each(|missing| println!("It cannot run: {missing}"));
+            Missing::of(method, loader.operators)
+                .into_iter()
+                .for_each(|missing| println!("It cannot run: {missing}"));
         }
     }
     Ok(())
 }
 
 pub fn run(args: Args) -> Result<()> {
-    ModelFile::read(&args.model)?.with(|program| inspect(&args, program))
+    args.files.read()?.with(&args.extensions, |loader, program| inspect(&args, loader, program))
 }

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use rushlight::{Input, Model, Op, Output, Plan, Program, TensorInfo};
+use rushlight::{Error, Input, Model, Output, Plan, Program, TensorInfo};
 use rushlight_bake::{AlignedBytes, Baked, with_loaded};
+use rushlight_pte::Instruction;
 
-use crate::bake::{BakeFlags, ModelFile};
+use crate::bake::BakeFlags;
 use crate::cores::Place;
+use crate::files::{Extensions, FileArgs, ModelFiles};
 use crate::npy;
 
 #[derive(clap::Args)]
 pub struct JobArgs {
-    /// A .pte file
-    model: PathBuf,
+    #[command(flatten)]
+    files: FileArgs,
     /// A .npy file for each of the model's inputs; further sets make further calls
     #[arg(short, long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
@@ -30,11 +32,16 @@ pub struct JobArgs {
     flags: BakeFlags,
 }
 
-/// Each call's tensors, in their dim order.
-pub type Calls = Vec<Vec<AlignedBytes>>;
+/// In the shape that it has in one call, and in its dim order.
+pub struct Tensor {
+    pub info: TensorInfo,
+    pub bytes: AlignedBytes,
+}
+
+pub type Calls = Vec<Vec<Tensor>>;
 
 pub struct Job {
-    pub file: ModelFile,
+    pub files: ModelFiles,
     pub method: String,
     /// `None` if the model is to be loaded.
     pub baked: Option<Baked>,
@@ -71,52 +78,80 @@ fn read_calls(paths: &[PathBuf], infos: &[TensorInfo]) -> Result<Calls> {
 
 impl Job {
     pub fn new(args: &JobArgs) -> Result<Self> {
-        let file = ModelFile::read(&args.model)?;
-        let (method, baked) = file.with(|program| {
+        let files = args.files.read()?;
+        let (method, baked) = files.with(&Extensions::default(), |loader, program| {
             let method = method_name(program, args.method.as_deref())?;
             Ok((
                 method,
                 (!args.loaded)
-                    .then(|| rushlight_bake::bake(program, args.flags.options(args.on.isa())))
+                    .then(|| rushlight_bake::bake(loader, program, args.flags.options(args.on.isa())))
                     .transpose()?,
             ))
         })?;
-        let mut job = Self { file, method, baked, outputs: Vec::new(), calls: Vec::new() };
+        let mut job = Self { files, method, baked, outputs: Vec::new(), calls: Vec::new() };
         let inputs;
         (inputs, job.outputs) = job.with_plan(|plan| Ok((plan.inputs.to_vec(), plan.outputs.to_vec())))?;
         job.calls = read_calls(&args.inputs, &inputs)?;
         Ok(job)
     }
 
-    pub fn with_plan<T>(&self, work: impl FnOnce(&Plan<Op>) -> Result<T>) -> Result<T> {
+    pub fn with_plan<T>(&self, work: impl FnOnce(&Plan) -> Result<T>) -> Result<T> {
         match &self.baked {
-            Some(baked) => work(&baked.method(&self.method).context("no such method")?.plan(&baked.weights)),
-            None => self.file.with(|program| with_loaded(program, &self.method, work)),
+            Some(baked) => {
+                baked.method(&self.method).context("no such method")?.with_plan(&baked.weights, work)
+            }
+            None => self.files.with(&Extensions::default(), |loader, program| {
+                with_loaded(loader, program, &self.method, work)
+            }),
+        }
+    }
+
+    /// The operator that an error in a run came from.
+    fn culprit(&self, plan: &Plan, error: &anyhow::Error) -> Option<String> {
+        let index = match *error.downcast_ref()? {
+            Error::Step(step) => plan.steps.get(step)?.instruction.into(),
+            Error::Instruction { index, .. } => index,
+            _ => return None,
+        };
+        match Program::parse(&self.files.program.bytes).ok()?.method(&self.method)?.instruction(index).ok()? {
+            Instruction::Kernel { operator, .. } => Some(operator.to_string()),
+            _ => None,
         }
     }
 
     pub fn run_on_host(&self) -> Result<Calls> {
-        self.with_plan(|plan| run_plan(plan, &self.calls))
+        self.with_plan(|plan| {
+            run_plan(plan, &self.calls).map_err(|error| match self.culprit(plan, &error) {
+                Some(operator) => error.context(operator),
+                None => error,
+            })
+        })
     }
 }
 
 /// Makes the calls in order, on one instance.
-pub fn run_plan(plan: &Plan<Op>, calls: &Calls) -> Result<Calls> {
+pub fn run_plan(plan: &Plan, calls: &Calls) -> Result<Calls> {
     let mut arena = AlignedBytes::zeroed(plan.arena_bytes);
     let mut model = Model::new(plan, &mut arena)?;
-    let call = |inputs: &Vec<AlignedBytes>| {
-        let inputs: Vec<_> = plan
-            .inputs
+    let call = |tensors: &Vec<Tensor>| {
+        let (inputs, shapes): (Vec<_>, Vec<_>) = tensors
             .iter()
-            .zip(inputs)
-            .map(|(info, bytes)| Input::from_bytes(info.dtype, bytes))
-            .collect();
-        let mut results: Vec<_> =
-            plan.outputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
+            .map(|Tensor { info, bytes }| (Input::from_bytes(info.dtype, bytes), info.shape()))
+            .unzip();
+        let mut rooms: Vec<_> = plan.outputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
         let outputs =
-            plan.outputs.iter().zip(&mut results).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes));
-        model.run(&inputs, &mut outputs.collect::<Vec<_>>())?;
-        Ok(results)
+            plan.outputs.iter().zip(&mut rooms).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes));
+        model.run_shaped(&inputs, &shapes, &mut outputs.collect::<Vec<_>>())?;
+        let result = |(index, room): (usize, &AlignedBytes)| {
+            let info = model.output(index)?;
+            Some(Tensor { info, bytes: room.get(..info.bytes())?.into() })
+        };
+        rooms
+            .iter()
+            .enumerate()
+            .map(result)
+            .collect::<Option<_>>()
+            .context("an output has outgrown its bound")
     };
     calls.iter().map(call).collect()
 }

@@ -4,10 +4,12 @@ pub mod bake;
 pub mod bench;
 pub mod export;
 pub mod inspect;
+pub mod operators;
 pub mod run;
 pub mod suite;
 
 pub mod cores;
+pub mod files;
 pub mod firmware;
 pub mod job;
 pub mod meter;

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use rushlight_cli::{bake, bench, export, inspect, run, suite};
+use rushlight_cli::{bake, bench, export, inspect, operators, run, suite};
 
 /// Runs PyTorch models on Arm microcontrollers.
 #[derive(Parser)]
@@ -17,6 +17,8 @@ enum Command {
     Bench(bench::Args),
     /// Turn a model into Rust constants for firmware
     Bake(bake::Args),
+    /// List the operators, or select those of an image that loads its models
+    Operators(operators::Args),
     /// Run ExecuTorch's backend test suite on this executor
     Suite(suite::Args),
     /// Decode the results and logs that a device streams
@@ -30,6 +32,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Bake(args) => bake::run(args),
+        Command::Operators(args) => operators::run(args),
         Command::Suite(args) => suite::run(args),
         Command::Monitor(args) => rushlight_monitor::run(args),
     };

@@ -5,10 +5,14 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use npyz::half::{bf16, f16};
+use npyz::num_complex::Complex;
 use npyz::{Endianness, TypeChar, WriterBuilder};
 use rushlight::kernels::{Io, Operation, Plain, Strided, StridedCopy};
 use rushlight::{DType, TensorInfo};
 use rushlight_bake::AlignedBytes;
+
+use crate::job::Tensor;
 
 /// Copies `bytes`, whose dimensions lie in the order `from`, into the order `to`.
 fn reorder(info: &TensorInfo, bytes: &[u8], from: &[u8], to: &[u8]) -> Result<AlignedBytes> {
@@ -33,8 +37,9 @@ fn logical_order(info: &TensorInfo) -> Vec<u8> {
     (0..info.shape().len() as u8).collect()
 }
 
-/// The file's data in the dim order of `info`, whose shape and dtype it must have.
-pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
+/// The file's data in the dim order of `info`, whose shape and dtype it must suit. NumPy has no
+/// bfloat16, so float32 stands in for it.
+pub fn read(path: &Path, info: &TensorInfo) -> Result<Tensor> {
     let file = fs::read(path)?;
     let mut data = &file[..];
     let header = npyz::NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
@@ -47,15 +52,20 @@ pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
         TypeChar::Int => format!("int{bits}"),
         TypeChar::Uint => format!("uint{bits}"),
         TypeChar::Float => format!("float{bits}"),
+        TypeChar::Complex => format!("complex{bits}"),
         _ => kind.to_string(),
     };
+    let (wanted, stored) = (info.dtype, if info.dtype == DType::BF16 { DType::F32 } else { info.dtype });
     ensure!(
-        dtype == info.dtype.name(),
-        "its dtype is {dtype}, and the model needs {0}; convert it with .astype(\"{0}\")",
-        info.dtype
+        dtype == stored.name(),
+        "its dtype is {dtype}, and the model needs {stored}; convert it with .astype(\"{stored}\")"
     );
-    let same_shape = header.shape().iter().copied().eq(info.shape().iter().map(|&size| u64::from(size)));
-    ensure!(same_shape, "its shape is {:?}, and the model needs {:?}", header.shape(), info.shape());
+    let shape: Vec<_> = header.shape().iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
+    let mut info = info.resized(&shape).with_context(|| {
+        let bound = if info.is_dynamic { "at most " } else { "" };
+        format!("its shape is {:?}, and the model needs {bound}{:?}", header.shape(), info.shape())
+    })?;
+    info.dtype = stored;
     ensure!(
         data.len() >= info.bytes(),
         "it is truncated: it has {} bytes of data, and its shape needs {}",
@@ -64,15 +74,25 @@ pub fn read(path: &Path, info: &TensorInfo) -> Result<AlignedBytes> {
     );
     ensure!(data.len() == info.bytes(), "it has {} bytes after its array", data.len() - info.bytes());
 
-    let mut order = logical_order(info);
+    let mut order = logical_order(&info);
     if header.order() == npyz::Order::Fortran {
         order.reverse();
     }
-    let mut bytes = reorder(info, data, &order, info.dim_order())?;
+    let mut bytes = reorder(&info, data, &order, info.dim_order())?;
     if kind.endianness() == Endianness::Big {
-        bytes.chunks_exact_mut(info.dtype.size()).for_each(<[u8]>::reverse);
+        let parts = if kind.type_char() == TypeChar::Complex { 2 } else { 1 };
+        bytes.chunks_exact_mut(stored.size() / parts).for_each(<[u8]>::reverse);
     }
-    Ok(bytes)
+    if wanted != stored {
+        bytes = values(&bytes).flat_map(|value| bf16::from_f32(value).to_le_bytes()).collect::<Vec<_>>()[..]
+            .into();
+    }
+    info.dtype = wanted;
+    Ok(Tensor { info, bytes })
+}
+
+fn values<T: bytemuck::Pod>(bytes: &[u8]) -> impl Iterator<Item = T> {
+    bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned)
 }
 
 /// `bytes` are in the dim order of `info`.
@@ -88,9 +108,6 @@ pub fn write(path: &Path, info: &TensorInfo, bytes: &[u8]) -> Result<()> {
         writer.extend(values)?;
         Ok(writer.finish()?)
     }
-    fn values<T: bytemuck::Pod>(bytes: &[u8]) -> impl Iterator<Item = T> {
-        bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned)
-    }
     let bytes = reorder(info, bytes, info.dim_order(), &logical_order(info))?;
     match info.dtype {
         DType::U8 => save(path, info, values::<u8>(&bytes)),
@@ -101,8 +118,11 @@ pub fn write(path: &Path, info: &TensorInfo, bytes: &[u8]) -> Result<()> {
         DType::F32 => save(path, info, values::<f32>(&bytes)),
         DType::F64 => save(path, info, values::<f64>(&bytes)),
         DType::Bool => save(path, info, bytes.iter().map(|&byte| byte != 0)),
-        DType::F16 | DType::BF16 => {
-            bail!("{} outputs cannot be saved; have the model return float32", info.dtype)
-        }
+        DType::U16 => save(path, info, values::<u16>(&bytes)),
+        DType::U32 => save(path, info, values::<u32>(&bytes)),
+        DType::F16 => save(path, info, values(&bytes).map(f16::from_bits)),
+        DType::BF16 => save(path, info, values(&bytes).map(|bits| bf16::from_bits(bits).to_f32())),
+        DType::C64 => save(path, info, values(&bytes).map(|[re, im]: [f32; 2]| Complex { re, im })),
+        DType::C128 => save(path, info, values(&bytes).map(|[re, im]: [f64; 2]| Complex { re, im })),
     }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::cores::Place;
-use crate::firmware::Session;
-use crate::job::{Job, JobArgs};
+use crate::firmware::{Firmware, Session};
+use crate::job::{Job, JobArgs, Tensor};
 use crate::npy;
 
 #[derive(clap::Args)]
@@ -23,13 +23,16 @@ pub fn run(args: Args) -> Result<()> {
     let job = Job::new(&args.job)?;
     let results = match args.job.on {
         Place::Host => job.run_on_host()?,
-        Place::Core(core) => Session::for_job(core, &job)?.run(&job, &[])?,
+        Place::Core(core) => {
+            Session::new(core, job.baked.as_ref().map_or(Firmware::Loading(None), Firmware::Baked))?
+                .run(&job, &[])?
+        }
     };
     for (call, outputs) in results.iter().enumerate() {
         let directory =
             if call == 0 { args.output.clone() } else { args.output.join(format!("call_{call}")) };
         fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
-        for (index, (info, bytes)) in job.outputs.iter().zip(outputs).enumerate() {
+        for (index, Tensor { info, bytes }) in outputs.iter().enumerate() {
             let path = directory.join(format!("output_{index}.npy"));
             npy::write(&path, info, bytes).with_context(|| format!("cannot write {}", path.display()))?;
             println!("{}: {} {:?}", path.display(), info.dtype, info.shape());

@@ -1,7 +1,5 @@
 //! Data movement: transposes, padding, concatenation and broadcasts are all strided copies.
 
-use bytemuck::Pod;
-
 use crate::operation::{cast_mut, product, span};
 use crate::{Done, Footprint, Io, Loops, Operation, Span, Strided};
 
@@ -35,25 +33,6 @@ pub struct StridedCopy {
     pub updates: bool,
 }
 
-impl StridedCopy {
-    /// Hands `run` each innermost run's first elements, and those that follow them.
-    #[inline(always)]
-    fn copy<T: Pod>(&self, io: Io, run: impl Fn(&[T], &mut [T]) -> Done) -> Done {
-        let from = io.read::<T>(0)?;
-        let to = cast_mut::<T>(io.write)?.get_mut(self.offset..)?;
-        self.walk.for_each_run(|[to_at, from_at]| run(from.get(from_at..)?, to.get_mut(to_at..)?))
-    }
-
-    fn copy_elements<T: Pod>(&self, io: Io) -> Done {
-        let (count, [to_step, from_step]) = (self.walk.shape[0], self.walk.strides[0]);
-        self.copy::<T>(io, |from, to| {
-            (0..count).try_for_each(|index| {
-                to.get_mut(index * to_step).zip(from.get(index * from_step)).map(|(to, from)| *to = *from)
-            })
-        })
-    }
-}
-
 impl Operation for StridedCopy {
     fn footprint(&self, _: Span) -> Footprint {
         let bytes = |elements| 0..product([elements, self.element_bytes]);
@@ -65,15 +44,17 @@ impl Operation for StridedCopy {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let (count, [to_step, from_step]) = (self.walk.shape[0], self.walk.strides[0]);
-        match self.element_bytes {
-            1 if to_step == 1 && from_step == 1 => self.copy(io, |from, to| L::copy(from.get(..count)?, to)),
-            1 => self.copy(io, |from, to| L::copy_pieces((from, from_step), (to, to_step), count, 1)),
-            2 => self.copy_elements::<u16>(io),
-            4 => self.copy_elements::<u32>(io),
-            8 => self.copy_elements::<[u32; 2]>(io),
-            _ => None,
-        }
+        let (bytes, count) = (self.element_bytes, self.walk.shape[0]);
+        let (from, [to_step, from_step]) = (io.read::<i8>(0)?, self.walk.strides[0].map(|step| step * bytes));
+        let to = cast_mut::<i8>(io.write)?.get_mut(self.offset * bytes..)?;
+        self.walk.for_each_run(|[to_at, from_at]| {
+            let (from, to) = (from.get(from_at * bytes..)?, to.get_mut(to_at * bytes..)?);
+            match bytes {
+                _ if to_step == bytes && from_step == bytes => L::copy(from.get(..count * bytes)?, to),
+                4 => L::copy_words((from, from_step), (to, to_step), count),
+                _ => L::copy_pieces((from, from_step), (to, to_step), count, bytes),
+            }
+        })
     }
 }
 

@@ -6,14 +6,25 @@
 //! inner loops.
 #![no_std]
 
+mod approximate;
 mod copy;
 pub mod float;
+pub mod functions;
+pub mod indexed;
 pub mod int8;
 mod loops;
+pub mod map;
+pub mod number;
 mod operation;
+pub mod random;
+pub mod reduce;
+pub mod resample;
 mod rescale;
+mod routine;
+pub mod rows;
 mod strided;
 pub mod tiling;
+pub mod volume;
 mod window;
 
 #[cfg(all(target_arch = "arm", feature = "dsp"))]
@@ -23,7 +34,9 @@ pub mod helium;
 
 pub use copy::{DenseCopy, Fill, StridedCopy};
 pub use loops::{Isa, Loops, Native, Plain};
+pub use map::Map;
 pub use operation::{Done, Footprint, Io, Kernel, MAX_READS, Operation, Span};
 pub use rescale::{BLOCK, Block, Clamp, Rescale, Rounding, Scale};
+pub use routine::{Parameters, Routine};
 pub use strided::{MAX_RANK, Strided};
 pub use window::{Axis, Window};

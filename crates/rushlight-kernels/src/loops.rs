@@ -95,6 +95,15 @@ pub trait Loops: Sized {
         })
     }
 
+    /// The same for aligned pieces of four bytes.
+    fn copy_words(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
+        (0..count).try_for_each(|piece| {
+            *to.0.get_mut(piece * to.1..)?.first_chunk_mut::<4>()? =
+                *from.0.get(piece * from.1..)?.first_chunk()?;
+            Some(())
+        })
+    }
+
     fn fill(value: i8, to: &mut [i8]) {
         to.fill(value);
     }

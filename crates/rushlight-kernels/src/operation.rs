@@ -28,7 +28,7 @@ impl<'a> Io<'a> {
 }
 
 /// An absent operand is empty, and then need not be aligned.
-fn cast<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
+pub(crate) fn cast<T: Pod>(bytes: &[u8]) -> Option<&[T]> {
     if align_of::<T>() > 1 && bytes.is_empty() { Some(&[]) } else { bytemuck::try_cast_slice(bytes).ok() }
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn product<const N: usize>(factors: [usize; N]) -> usize {
     factors.into_iter().fold(1, usize::saturating_mul)
 }
 
-pub trait Operation: Sync {
+pub trait Operation: Sync + 'static {
     /// Into how many equal, consecutive parts the output can be split.
     fn rows(&self) -> usize {
         1
@@ -104,20 +104,23 @@ pub trait Operation: Sync {
         Self: Sized;
 }
 
-/// An operation bound to this build's instruction set. A baked plan holds these as trait objects,
-/// so it links the kernels that it names and nothing else.
+/// An operation bound to this build's instruction set. A plan holds these as trait objects, so an
+/// image links the kernels that it names and nothing else.
 pub trait Kernel: Sync {
     fn run(&self, rows: Span, io: Io) -> Done;
+
+    /// For baking, which looks inside.
+    #[cfg(not(target_os = "none"))]
+    fn as_any(&self) -> &dyn core::any::Any;
 }
 
 impl<T: Operation> Kernel for T {
     fn run(&self, rows: Span, io: Io) -> Done {
         self.compute::<Native>(rows, io)
     }
-}
 
-impl Kernel for &dyn Kernel {
-    fn run(&self, rows: Span, io: Io) -> Done {
-        (**self).run(rows, io)
+    #[cfg(not(target_os = "none"))]
+    fn as_any(&self) -> &dyn core::any::Any {
+        self
     }
 }

@@ -12,13 +12,19 @@ pub struct Strided<const N: usize> {
 }
 
 impl<const N: usize> Strided<N> {
-    /// From at most `MAX_RANK` axes in any order, each with its size and its stride in each operand.
+    /// From at most `MAX_RANK` axes longer than 1, in any order, each with its size and its stride in each operand.
     /// Follows the memory order of operand 0, and merges axes where it can, for long inner runs.
     pub fn new(axes: impl IntoIterator<Item = (usize, [usize; N])>) -> Self {
         let mut pending = [None; MAX_RANK];
-        for (slot, axis) in pending.iter_mut().zip(axes) {
-            *slot = Some(axis).filter(|(size, _)| *size != 1);
-        }
+        pending
+            .iter_mut()
+            .zip(axes.into_iter().filter(|(size, _)| *size != 1))
+            .for_each(|(slot, axis)| *slot = Some(axis));
+        Self::sorted(pending)
+    }
+
+    #[inline(never)]
+    fn sorted(mut pending: [Option<(usize, [usize; N])>; MAX_RANK]) -> Self {
         let mut walk = Self { shape: [1; MAX_RANK], strides: [[1; N]; MAX_RANK] };
         let mut rank = 0;
         let inner_first =
@@ -61,14 +67,26 @@ impl<const N: usize> Strided<N> {
     }
 
     /// Calls `run` with each operand's offset at the start of each innermost run.
-    pub fn for_each_run(&self, mut run: impl FnMut([usize; N]) -> Done) -> Done {
+    #[inline(always)]
+    pub fn for_each_run(&self, run: impl FnMut([usize; N]) -> Done) -> Done {
+        self.visit(1, run)
+    }
+
+    /// The same for each block of the axes inside `axis`, in one copy of the code for all callers.
+    #[inline(never)]
+    pub fn for_each_from(&self, axis: usize, run: &mut dyn FnMut([usize; N]) -> Done) -> Done {
+        self.visit(axis, run)
+    }
+
+    #[inline(always)]
+    fn visit(&self, axis: usize, mut run: impl FnMut([usize; N]) -> Done) -> Done {
         if self.shape.contains(&0) {
             return Some(());
         }
         let (mut index, mut offsets) = ([0; MAX_RANK], [0; N]);
         'runs: loop {
             run(offsets)?;
-            for ((index, size), strides) in index.iter_mut().zip(&self.shape).zip(&self.strides).skip(1) {
+            for ((index, size), strides) in index.iter_mut().zip(&self.shape).zip(&self.strides).skip(axis) {
                 if *index + 1 < *size {
                     *index += 1;
                     offsets = core::array::from_fn(|operand| offsets[operand] + strides[operand]);

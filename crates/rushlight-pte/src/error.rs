@@ -5,6 +5,8 @@ use flatbuffers::InvalidFlatbuffer;
 pub enum Error {
     #[error("not an ExecuTorch program: bytes 4 to 7 of a .pte file are \"ET12\"")]
     NotAProgram,
+    #[error("not an ExecuTorch data file: bytes 4 to 11 of a .ptd file are \"FT01FH01\"")]
+    NotData,
     #[error("the file has program format ET{0:02}, and only ET12 is supported; export the model again")]
     Version(u8),
     #[error("the file is truncated: it has {actual} bytes and needs at least {needed}")]

@@ -1,16 +1,19 @@
-//! Checked views of ExecuTorch program (`.pte`) files.
+//! Checked views of ExecuTorch program (`.pte`) and data (`.ptd`) files.
 //!
 //! [`Program::parse`] verifies the container once. The views borrow the file and copy nothing.
 #![no_std]
 
+mod data;
 mod error;
 mod method;
 mod program;
 pub mod schema;
+mod segments;
 mod table;
 
+pub use data::{DataFile, Stored};
 pub use error::Error;
-pub use method::{Instruction, Method, OperatorName, Storage, Tensor, Value};
+pub use method::{Delegate, Instruction, Method, OperatorName, Storage, Tensor, Value};
 pub use program::Program;
 
 /// A list inside the file.

@@ -1,6 +1,7 @@
 //! One method of a program: its values and instructions.
 
 use core::fmt;
+use core::ops::Range;
 
 use flatbuffers::Follow;
 
@@ -29,46 +30,75 @@ pub enum Instruction<'a> {
         operator: OperatorName<'a>,
         arguments: List<'a, i32>,
     },
+    /// Arguments are its inputs, then its outputs.
     Delegate {
-        backend: &'a str,
+        delegate: Delegate<'a>,
+        arguments: List<'a, i32>,
     },
-    Move,
-    JumpIfFalse,
+    Move {
+        from: i32,
+        to: i32,
+    },
+    JumpIfFalse {
+        condition: i32,
+        target: i32,
+    },
     Free,
 }
 
+/// A part of a model that was compiled for some backend.
 #[derive(Clone, Copy)]
+pub struct Delegate<'a> {
+    pub backend: &'a str,
+    /// What the backend's compiler wrote. Empty if the file does not hold it.
+    pub payload: &'a [u8],
+    table: schema::BackendDelegate<'a>,
+}
+
+impl<'a> Delegate<'a> {
+    /// The options that it was compiled with.
+    pub fn compile_specs(&self) -> impl Iterator<Item = (&'a str, &'a [u8])> + use<'a> {
+        let specs = self.table.compile_specs().unwrap_or_default().iter();
+        specs.map(|spec| (spec.key().unwrap_or_default(), spec.value().unwrap_or_default().bytes()))
+    }
+}
+
+#[derive(Clone)]
 pub enum Value<'a> {
     None,
     Int(i64),
     Bool(bool),
     Double(f64),
+    Text(&'a str),
     Tensor(Tensor<'a>),
     /// The indices of `Int` values.
     IntList(List<'a, i64>),
-    /// The indices of `Tensor` values.
+    DoubleList(List<'a, f64>),
+    BoolList(List<'a, bool>),
+    /// The indices of `Tensor` values. Where they are optional, also of `None`, or -1.
     TensorList(List<'a, i32>),
-    Other,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Tensor<'a> {
     pub scalar_type: i8,
+    /// The largest, if they are dynamic.
     pub sizes: List<'a, i32>,
     pub dim_order: &'a [u8],
-    pub storage: Storage,
+    pub is_dynamic: bool,
+    /// The arena, which counts from 1, and the offset in it, if the exporter planned its memory.
+    pub place: Option<(u32, u64)>,
+    /// A constant's value. With a place too, the value that a mutable buffer starts with.
+    pub storage: Storage<'a>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Storage {
-    /// At `offset` in the file, with at most `room` bytes.
-    Constant { offset: usize, room: usize },
-    /// In one of the method's arenas, which count from 1.
-    Planned { arena: u32, offset: u64, has_initial_value: bool },
-    /// Supplied by the caller.
-    Unplanned,
-    /// In a separate data file.
-    External,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Storage<'a> {
+    None,
+    /// At the start of these bytes of the file.
+    Internal(Range<usize>),
+    /// Under this name in a data file.
+    External(&'a str),
 }
 
 fn item<'a, T: Follow<'a> + 'a>(
@@ -114,15 +144,35 @@ impl<'a> Method<'a> {
         self.plan.operators().unwrap_or_default().iter().map(OperatorName::new)
     }
 
-    /// The backend of each delegate.
-    pub fn delegates(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.plan.delegates().unwrap_or_default().iter().map(|delegate| delegate.id().unwrap_or_default())
+    pub fn delegates(&self) -> impl Iterator<Item = Delegate<'a>> + use<'a> {
+        let method = *self;
+        self.plan.delegates().unwrap_or_default().iter().map(move |table| method.delegate(table))
     }
 
-    pub fn instructions(&self) -> impl Iterator<Item = Result<Instruction<'a>, Error>> + use<'a> {
+    fn delegate(&self, table: schema::BackendDelegate<'a>) -> Delegate<'a> {
+        let payload = table.processed().and_then(|reference| self.program.payload(reference));
+        Delegate { backend: table.id().unwrap_or_default(), payload: payload.unwrap_or_default(), table }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The exporter writes one chain of them.
+    pub fn instructions(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Result<Instruction<'a>, Error>> + ExactSizeIterator + use<'a> {
         let method = *self;
-        let chains = self.plan.chains().unwrap_or_default().iter();
-        chains.flat_map(|chain| chain.instructions().unwrap_or_default()).map(move |raw| method.decode(raw))
+        self.chain().iter().map(move |raw| method.decode(raw))
+    }
+
+    pub fn instruction(&self, index: usize) -> Result<Instruction<'a>, Error> {
+        self.decode(item(self.chain(), "instruction", index as i64)?)
+    }
+
+    fn chain(&self) -> List<'a, flatbuffers::ForwardsUOffset<schema::Instruction<'a>>> {
+        let first = self.plan.chains().unwrap_or_default().iter().next();
+        first.and_then(|chain| chain.instructions()).unwrap_or_default()
     }
 
     fn decode(&self, instruction: schema::Instruction<'a>) -> Result<Instruction<'a>, Error> {
@@ -138,10 +188,18 @@ impl<'a> Method<'a> {
             InstructionArguments::DelegateCall(call) => {
                 let delegates = self.plan.delegates().unwrap_or_default();
                 let delegate = item(delegates, "delegate", call.delegate_index().unwrap_or(0).into())?;
-                Instruction::Delegate { backend: delegate.id().unwrap_or_default() }
+                Instruction::Delegate {
+                    delegate: self.delegate(delegate),
+                    arguments: call.args().unwrap_or_default(),
+                }
             }
-            InstructionArguments::MoveCall(_) => Instruction::Move,
-            InstructionArguments::JumpFalseCall(_) => Instruction::JumpIfFalse,
+            InstructionArguments::MoveCall(call) => {
+                Instruction::Move { from: call.move_from().unwrap_or(0), to: call.move_to().unwrap_or(0) }
+            }
+            InstructionArguments::JumpFalseCall(call) => Instruction::JumpIfFalse {
+                condition: call.cond_value_index().unwrap_or(0),
+                target: call.destination_instruction().unwrap_or(0),
+            },
             InstructionArguments::FreeCall(_) => Instruction::Free,
         })
     }
@@ -155,7 +213,13 @@ impl<'a> Method<'a> {
             Some(KernelTypes::Tensor(tensor)) => Value::Tensor(self.tensor(tensor)?),
             Some(KernelTypes::IntList(list)) => Value::IntList(list.items().unwrap_or_default()),
             Some(KernelTypes::TensorList(list)) => Value::TensorList(list.items().unwrap_or_default()),
-            None => Value::Other,
+            Some(KernelTypes::OptionalTensorList(list)) => {
+                Value::TensorList(list.items().unwrap_or_default())
+            }
+            Some(KernelTypes::DoubleList(list)) => Value::DoubleList(list.items().unwrap_or_default()),
+            Some(KernelTypes::BoolList(list)) => Value::BoolList(list.items().unwrap_or_default()),
+            Some(KernelTypes::String(text)) => Value::Text(text.string_val().unwrap_or_default()),
+            None => return Err(Error::Corrupt("a value is of no known kind")),
         })
     }
 
@@ -163,26 +227,28 @@ impl<'a> Method<'a> {
         if tensor.storage_offset().unwrap_or(0) != 0 {
             return Err(Error::Corrupt("a tensor has a storage offset"));
         }
-        let constant = tensor.data_buffer_idx().unwrap_or(0);
-        let external = tensor.extra_tensor_info().and_then(|info| info.location()) == Some(EXTERNAL_LOCATION);
-        let storage = match tensor.allocation_info() {
-            _ if external => Storage::External,
-            Some(place) => Storage::Planned {
-                arena: place.memory_id().unwrap_or(0),
-                offset: u64::from(place.memory_offset_high().unwrap_or(0)) << 32
-                    | u64::from(place.memory_offset_low().unwrap_or(0)),
-                has_initial_value: constant > 0,
-            },
-            None if constant > 0 => {
-                let (offset, room) = self.program.constant(constant)?;
-                Storage::Constant { offset, room }
+        let place = tensor.allocation_info().map(|place| {
+            let [high, low] =
+                [place.memory_offset_high(), place.memory_offset_low()].map(|half| half.unwrap_or(0));
+            (place.memory_id().unwrap_or(0), u64::from(high) << 32 | u64::from(low))
+        });
+        let storage = match (tensor.extra_tensor_info(), tensor.data_buffer_idx().unwrap_or(0)) {
+            (Some(extra), _) if extra.location() == Some(EXTERNAL_LOCATION) => {
+                Storage::External(extra.fully_qualified_name().unwrap_or_default())
             }
-            None => Storage::Unplanned,
+            (_, 0) => Storage::None,
+            (_, index) if place.is_none() => Storage::Internal(self.program.constant(index)?),
+            (extra, index) => {
+                let segment = extra.and_then(|extra| extra.mutable_data_segments_idx()).unwrap_or(0);
+                Storage::Internal(self.program.initial_value(segment, index)?)
+            }
         };
         Ok(Tensor {
             scalar_type: tensor.scalar_type().unwrap_or(0),
             sizes: tensor.sizes().unwrap_or_default(),
             dim_order: tensor.dim_order().unwrap_or_default().bytes(),
+            is_dynamic: tensor.shape_dynamism().unwrap_or(0) != 0,
+            place,
             storage,
         })
     }

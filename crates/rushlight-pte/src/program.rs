@@ -1,18 +1,21 @@
 //! The container: header, methods and constant data.
 
+use core::ops::Range;
+
+use crate::segments::{Segments, header_field, within};
 use crate::{Error, Method, schema};
 
 const HEADER_MAGIC: &[u8] = b"eh";
 const PROGRAM_SIZE_AT: usize = 16;
 const SEGMENT_BASE_AT: usize = 24;
+const IN_SEGMENT: i8 = 1;
 
 /// A program file whose tables are verified and whose segments lie inside it.
 #[derive(Clone, Copy)]
 pub struct Program<'a> {
     bytes: &'a [u8],
     root: schema::Program<'a>,
-    /// Where the constant segment starts and ends.
-    constants: (usize, usize),
+    segments: Segments<'a>,
 }
 
 impl<'a> Program<'a> {
@@ -24,38 +27,23 @@ impl<'a> Program<'a> {
             }
             _ => return Err(Error::NotAProgram),
         }
-        let within = |needed: u64| {
-            let fitting = usize::try_from(needed).ok().filter(|&end| end <= bytes.len());
-            fitting.ok_or(Error::Truncated { actual: bytes.len(), needed })
-        };
-        let header_field = |at: usize| {
-            let field = bytes.get(at..).and_then(<[u8]>::first_chunk);
-            field
-                .map(|field| u64::from_le_bytes(*field))
-                .ok_or(Error::Truncated { actual: bytes.len(), needed: at as u64 + 8 })
-        };
         // A program without segments has no extended header.
         let mut segment_base = 0;
         if bytes.get(8..10) == Some(HEADER_MAGIC) {
-            within(header_field(PROGRAM_SIZE_AT)?)?;
-            segment_base = header_field(SEGMENT_BASE_AT)?;
+            within(bytes, header_field(bytes, PROGRAM_SIZE_AT)?)?;
+            segment_base = header_field(bytes, SEGMENT_BASE_AT)?;
         }
         let root = flatbuffers::root::<schema::Program>(bytes)
             .map_err(|error| Error::from_verifier(error, bytes.len()))?;
-
-        let constant_segment = root.constant_segment().map(|table| table.segment_index().unwrap_or(0));
-        let mut constants = (0, 0);
-        for (index, segment) in (0..).zip(root.segments().unwrap_or_default()) {
-            let start = segment_base.saturating_add(segment.offset().unwrap_or(0));
-            let size = segment.size().unwrap_or(0);
-            if size > 0 {
-                let end = within(start.saturating_add(size))?;
-                if constant_segment == Some(index) {
-                    constants = (start as usize, end);
-                }
-            }
+        if root
+            .execution_plan()
+            .unwrap_or_default()
+            .iter()
+            .any(|plan| plan.chains().unwrap_or_default().len() > 1)
+        {
+            return Err(Error::Corrupt("a method has several chains of instructions"));
         }
-        Ok(Self { bytes, root, constants })
+        Ok(Self { bytes, root, segments: Segments::new(bytes, segment_base, root.segments())? })
     }
 
     /// The whole file. Constant tensors are located by their offset in it.
@@ -77,18 +65,40 @@ impl<'a> Program<'a> {
         self.method("forward").or_else(|| self.methods().next())
     }
 
-    /// The offset of a constant in the file, and how many bytes may belong to it.
-    pub(crate) fn constant(&self, index: u32) -> Result<(usize, usize), Error> {
-        let missing = Error::Index { what: "constant", index: index.into() };
-        let index = index as usize;
-        let offsets = self.root.constant_segment().and_then(|table| table.offsets()).unwrap_or_default();
-        if index < offsets.len() {
-            let (start, end) = self.constants;
-            let room = ((end - start) as u64).checked_sub(offsets.get(index)).ok_or(missing)? as usize;
-            return Ok((end - room, room));
+    /// Where some bytes of the file are.
+    pub fn place_of(&self, part: &[u8]) -> Range<usize> {
+        let start = if part.is_empty() { 0 } else { part.as_ptr().addr() - self.bytes.as_ptr().addr() };
+        start..start + part.len()
+    }
+
+    /// From the start of an entry to the end of its segment.
+    fn entry(&self, table: schema::SubsegmentOffsets, index: u32) -> Option<Range<usize>> {
+        let offset = table.offsets()?.iter().nth(index as usize)?;
+        let segment = self.segments.get(table.segment_index().unwrap_or(0))?;
+        (offset <= segment.len() as u64).then(|| segment.start + offset as usize..segment.end)
+    }
+
+    /// The bytes that may belong to a constant.
+    pub(crate) fn constant(&self, index: u32) -> Result<Range<usize>, Error> {
+        let inline = || self.root.constant_buffer()?.iter().nth(index as usize)?.storage();
+        let place = self.root.constant_segment().and_then(|table| self.entry(table, index));
+        place
+            .or_else(|| inline().map(|data| self.place_of(data.bytes())))
+            .ok_or(Error::Index { what: "constant", index: index.into() })
+    }
+
+    /// The same for the value that a mutable buffer starts with.
+    pub(crate) fn initial_value(&self, segment: u64, index: u32) -> Result<Range<usize>, Error> {
+        let table = || self.root.mutable_data_segments()?.iter().nth(segment.try_into().ok()?);
+        let place = table().and_then(|table| self.entry(table, index));
+        place.ok_or(Error::Index { what: "initial value", index: index.into() })
+    }
+
+    pub(crate) fn payload(&self, reference: schema::BackendDelegateDataReference) -> Option<&'a [u8]> {
+        let index = reference.index().unwrap_or(0);
+        match reference.location() {
+            Some(IN_SEGMENT) => self.bytes.get(self.segments.get(index)?),
+            _ => Some(self.root.backend_delegate_data()?.iter().nth(index as usize)?.data()?.bytes()),
         }
-        let inline = self.root.constant_buffer().unwrap_or_default().iter().nth(index);
-        let data = inline.and_then(|buffer| buffer.storage()).ok_or(missing)?.bytes();
-        Ok((data.as_ptr().addr() - self.bytes.as_ptr().addr(), data.len()))
     }
 }

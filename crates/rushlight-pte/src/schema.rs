@@ -9,9 +9,12 @@ schema! {
     table Program {
         1 execution_plan: [ExecutionPlan];
         2 constant_buffer: [Buffer];
+        3 backend_delegate_data: [BackendDelegateInlineData];
         4 segments: [DataSegment];
         5 constant_segment: SubsegmentOffsets;
+        6 mutable_data_segments: [SubsegmentOffsets];
     }
+    table BackendDelegateInlineData { 0 data: [ubyte]; }
     table Buffer { 0 storage: [ubyte]; }
     table DataSegment { 0 offset: ulong; 1 size: ulong; }
     table SubsegmentOffsets { 0 segment_index: uint; 1 offsets: [ulong]; }
@@ -27,7 +30,13 @@ schema! {
         8 non_const_buffer_sizes: [long];
     }
     table Operator { 0 name: string; 1 overload: string; }
-    table BackendDelegate { 0 id: string; }
+    table BackendDelegate {
+        0 id: string;
+        1 processed: BackendDelegateDataReference;
+        2 compile_specs: [CompileSpec];
+    }
+    table BackendDelegateDataReference { 0 location: byte; 1 index: uint; }
+    table CompileSpec { 0 key: string; 1 value: [ubyte]; }
     table Chain { 2 instructions: [Instruction]; }
 
     table Instruction {
@@ -40,9 +49,9 @@ schema! {
         }
     }
     table KernelCall { 0 op_index: int; 1 args: [int]; }
-    table DelegateCall { 0 delegate_index: int; }
-    table MoveCall {}
-    table JumpFalseCall {}
+    table DelegateCall { 0 delegate_index: int; 1 args: [int]; }
+    table MoveCall { 0 move_from: int; 1 move_to: int; }
+    table JumpFalseCall { 0 cond_value_index: int; 1 destination_instruction: int; }
     table FreeCall {}
 
     table EValue {
@@ -52,8 +61,12 @@ schema! {
             3 Bool,
             4 Double,
             5 Tensor,
+            6 String,
             7 IntList,
+            8 DoubleList,
+            9 BoolList,
             10 TensorList,
+            11 OptionalTensorList,
         }
     }
     table Null {}
@@ -61,6 +74,10 @@ schema! {
     table Bool { 0 bool_val: bool; }
     table Double { 0 double_val: double; }
     table IntList { 0 items: [long]; }
+    table String { 0 string_val: string; }
+    table DoubleList { 0 items: [double]; }
+    table BoolList { 0 items: [bool]; }
+    table OptionalTensorList { 0 items: [int]; }
     table TensorList { 0 items: [int]; }
     table Tensor {
         0 scalar_type: byte;
@@ -69,8 +86,22 @@ schema! {
         3 dim_order: [ubyte];
         5 data_buffer_idx: uint;
         6 allocation_info: AllocationDetails;
+        8 shape_dynamism: byte;
         9 extra_tensor_info: ExtraTensorInfo;
     }
     table AllocationDetails { 0 memory_id: uint; 1 memory_offset_low: uint; 2 memory_offset_high: uint; }
-    table ExtraTensorInfo { 2 location: byte; }
+    table ExtraTensorInfo { 0 mutable_data_segments_idx: ulong; 1 fully_qualified_name: string; 2 location: byte; }
+}
+
+/// The same for a data (`.ptd`) file.
+pub mod data {
+    use super::*;
+
+    pub const IDENTIFIER: &[u8; 4] = b"FT01";
+
+    schema! {
+        table FlatTensor { 1 segments: [DataSegment]; 2 named_data: [NamedData]; }
+        table NamedData { 0 key: string; 1 segment_index: uint; 2 tensor_layout: TensorLayout; }
+        table TensorLayout { 0 scalar_type: byte; 1 sizes: [int]; 2 dim_order: [ubyte]; }
+    }
 }

@@ -1,6 +1,6 @@
 use core::fmt;
 
-use crate::DType;
+use crate::{DType, Problem};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -32,6 +32,14 @@ pub enum Error {
     Size { role: Role, index: usize, expected: usize, given: usize },
     #[error("{role} {index} is not aligned for its dtype")]
     Misaligned { role: Role, index: usize },
-    #[error("step {0} of the plan does not fit its buffers")]
+    #[error("the shape of input {0} is not one that the model takes")]
+    Shape(usize),
+    #[error("input {0} is a number that the export fixed, and was given another")]
+    Fixed(usize),
+    #[error("step {0} failed: {KERNEL_FAILED}")]
     Step(usize),
+    #[error("instruction {index} failed: {problem}")]
+    Instruction { index: usize, problem: Problem },
 }
+
+pub(crate) const KERNEL_FAILED: &str = "its data has an index out of range or an integer divisor of zero";

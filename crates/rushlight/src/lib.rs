@@ -17,18 +17,23 @@
 mod error;
 #[cfg(feature = "load")]
 pub mod load;
+pub mod lower;
+mod memory;
 mod model;
-mod op;
 mod plan;
+pub mod script;
+mod state;
 mod tensor;
 
 pub use error::{Error, Role};
+pub use lower::Problem;
 pub use model::{Arena, Model};
-pub use op::Op;
 pub use plan::{Buffer, Plan, Space, Step};
 pub use rushlight_kernels::{self as kernels, Isa};
 #[cfg(feature = "load")]
-pub use rushlight_pte::Program;
+pub use rushlight_pte::{DataFile, Program};
+pub use script::{Extension, Invocation};
+pub use state::{State, StateTensor};
 pub use tensor::{DType, Element, Input, Output, Quantization, TensorInfo};
 
 /// The instruction set of this build's kernels.
@@ -38,17 +43,25 @@ pub const ISA: Isa = <kernels::Native as kernels::Loops>::ISA;
 #[doc(hidden)]
 #[allow(non_upper_case_globals)]
 pub mod baked {
-    pub use rushlight_kernels::float::{Arithmetic::*, Function::*, Number::*, Pooling::*, *};
+    pub use rushlight_kernels::float::*;
     #[cfg(all(target_arch = "arm", feature = "helium"))]
     pub use rushlight_kernels::helium::{Sliding, Unrolled};
     pub use rushlight_kernels::int8::{WeightLayout::*, *};
-    pub use rushlight_kernels::tiling::ConvTiling;
+    pub use rushlight_kernels::resample::{Filter::*, Resample};
+    pub use rushlight_kernels::volume::{Correlation, Pool};
     pub use rushlight_kernels::{
-        Axis, Clamp, DenseCopy, Fill, Kernel, Rescale, Rounding::*, Scale, Strided, StridedCopy, Window,
+        self, Axis, Clamp, DenseCopy, Fill, Kernel, Map, Rescale, Rounding::*, Routine, Scale, Strided,
+        StridedCopy, Window, indexed::Indexed, random::Random, reduce::Reduce, rows::Rows,
+        tiling::ConvTiling,
     };
 
+    pub use crate::lower::{Operator, Operators, Scalar, assign, operator};
     pub use crate::model::Aligned;
-    pub use crate::{Buffer, DType::*, Plan, Quantization, Space::*, Step, TensorInfo};
+    pub use crate::script::{self, Entry, Instruction, Placed, Script};
+    pub use crate::{
+        Buffer, DType::*, Extension, Invocation, Plan, Quantization, Space::*, State, StateTensor, Step,
+        TensorInfo,
+    };
 
     pub const NaN: f32 = f32::NAN;
     pub const inf: f32 = f32::INFINITY;

@@ -2,15 +2,17 @@
 
 use rushlight_kernels::{Isa, Kernel, MAX_READS, Operation, Span};
 
-use crate::{Error, Op, TensorInfo};
+use crate::TensorInfo;
+use crate::script::Script;
+use crate::state::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     Arena,
-    /// The baked constants, or the loaded file.
-    Weights,
-    /// Constants that loading worked out.
-    Derived,
+    /// One of the plan's blocks of constants.
+    Constant(u8),
+    /// The same, at an address that does not suit the dtype. No step reads this; lowering copies it first.
+    Misaligned(u8),
     Input(u8),
     Output(u8),
 }
@@ -24,7 +26,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// An absent operand.
-    pub const NONE: Self = Self { space: Space::Weights, offset: 0, len: 0 };
+    pub const NONE: Self = Self { space: Space::Constant(0), offset: 0, len: 0 };
 
     pub fn span(&self) -> Span {
         self.offset as usize..(self.offset as usize).saturating_add(self.len as usize)
@@ -34,6 +36,12 @@ impl Buffer {
     pub fn part(&self, part: &Span) -> Option<Self> {
         let offset = self.offset.checked_add(u32::try_from(part.start).ok()?)?;
         (part.end <= self.len as usize).then_some(Self { space: self.space, offset, len: part.len() as u32 })
+    }
+
+    /// Its bytes, if it is a constant.
+    pub fn within<'a>(&self, constants: &[&'a [u8]]) -> Option<&'a [u8]> {
+        let (Space::Constant(block) | Space::Misaligned(block)) = self.space else { return None };
+        constants.get(usize::from(block))?.get(self.span())
     }
 
     pub fn contains(&self, other: &Self) -> bool {
@@ -64,7 +72,7 @@ impl Step {
     }
 
     /// Whether the buffers are those that `op` needs, with the written ones apart from all others.
-    pub fn fits(&self, op: &Op, isa: Isa) -> bool {
+    pub fn fits(&self, op: &dyn Operation, isa: Isa) -> bool {
         if self.rows().is_empty() || self.rows().end > op.rows() {
             return false;
         }
@@ -81,35 +89,27 @@ impl Step {
     }
 }
 
-/// A baked plan names its kernels one by one; a loaded plan holds [`Op`]s.
-pub struct Plan<'a, K = &'static dyn Kernel> {
+pub struct Plan<'a> {
     pub name: &'a str,
     pub inputs: &'a [TensorInfo],
     pub outputs: &'a [TensorInfo],
     pub arena_bytes: usize,
-    pub kernels: &'a [K],
+    pub kernels: &'a [&'a dyn Kernel],
     pub steps: &'a [Step],
-    pub weights: &'a [u8],
-    pub derived: &'a [u8],
+    /// The baked constants; or the loaded file, what loading worked out, and the data files.
+    pub constants: &'a [&'a [u8]],
+    /// Set if the method keeps tensors from one call to the next.
+    pub state: Option<&'a State<'a>>,
+    /// Set if some of the method is decided only as it runs. It then says when the steps run.
+    pub script: Option<&'a Script<'a>>,
 }
 
-impl Plan<'_, Op> {
-    /// Checks every step against its kernel and against the memory that it names.
-    pub fn check(&self, isa: Isa) -> Result<(), Error> {
-        let in_bounds = |buffer: &Buffer| {
-            let size = match buffer.space {
-                Space::Arena => Some(self.arena_bytes),
-                Space::Weights => Some(self.weights.len()),
-                Space::Derived => Some(self.derived.len()),
-                Space::Input(index) => self.inputs.get(usize::from(index)).map(TensorInfo::bytes),
-                Space::Output(index) => self.outputs.get(usize::from(index)).map(TensorInfo::bytes),
-            };
-            size.is_some_and(|size| buffer.span().end <= size)
-        };
-        let sound = |step: &Step| {
-            self.kernels.get(usize::from(step.kernel)).is_some_and(|op| step.fits(op, isa))
-                && step.reads.iter().chain([&step.write, &step.scratch]).all(in_bounds)
-        };
-        self.steps.iter().position(|step| !sound(step)).map_or(Ok(()), |index| Err(Error::Step(index)))
+impl Plan<'_> {
+    /// How much of the start of the arena must be left alone between calls.
+    pub const fn state_bytes(&self) -> usize {
+        match self.state {
+            Some(state) => state.bytes,
+            None => 0,
+        }
     }
 }

@@ -43,8 +43,12 @@ dtypes! {
     F16 = 5, "float16", 2;
     F32 = 6, "float32", 4, f32;
     F64 = 7, "float64", 8, f64;
+    C64 = 9, "complex64", 8;
+    C128 = 10, "complex128", 16;
     Bool = 11, "bool", 1;
     BF16 = 15, "bfloat16", 2;
+    U16 = 27, "uint16", 2, u16;
+    U32 = 28, "uint32", 4, u32;
 }
 
 impl DType {
@@ -77,6 +81,8 @@ pub struct TensorInfo {
     pub dtype: DType,
     /// Set for the int8 inputs and outputs of a model that was baked to take them.
     pub quantization: Option<Quantization>,
+    /// The shape is then the largest that the tensor can have.
+    pub is_dynamic: bool,
     rank: u8,
     sizes: [u32; MAX_RANK],
     order: [u8; MAX_RANK],
@@ -91,14 +97,36 @@ impl TensorInfo {
         dim_order: &[u8],
         quantization: Option<Quantization>,
     ) -> Self {
-        let mut info =
-            Self { dtype, quantization, rank: shape.len() as u8, sizes: [1; MAX_RANK], order: [0; MAX_RANK] };
+        let mut info = Self {
+            dtype,
+            quantization,
+            is_dynamic: false,
+            rank: shape.len() as u8,
+            sizes: [1; MAX_RANK],
+            order: [0; MAX_RANK],
+        };
         let mut axis = 0;
         while axis < shape.len() {
             (info.sizes[axis], info.order[axis]) = (shape[axis], dim_order[axis]);
             axis += 1;
         }
         info
+    }
+
+    pub const fn dynamic(self, is_dynamic: bool) -> Self {
+        Self { is_dynamic, ..self }
+    }
+
+    /// The same tensor in another shape, if that is within a dynamic tensor's bounds.
+    pub fn resized(&self, shape: &[u32]) -> Option<Self> {
+        let allowed = |(size, bound): (&u32, &u32)| size == bound || (self.is_dynamic && size < bound);
+        let fits = shape.len() == self.shape().len() && shape.iter().zip(self.shape()).all(allowed);
+        fits.then(|| self.with_shape(shape))
+    }
+
+    /// The same whatever the bounds. `shape` has the tensor's rank.
+    pub fn with_shape(&self, shape: &[u32]) -> Self {
+        Self::new(self.dtype, shape, &self.order, self.quantization).dynamic(self.is_dynamic)
     }
 
     /// As PyTorch gives it.

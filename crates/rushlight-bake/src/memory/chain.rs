@@ -3,9 +3,9 @@
 //! Everything here counts in the direction of travel. A chain that runs from the last row to the
 //! first has its spans mirrored, so one piece of logic serves both ways.
 
-use rushlight::Op;
 use rushlight::kernels::{DenseCopy, MAX_READS, Operation, Span};
 
+use crate::Op;
 use crate::graph::{Graph, TensorId};
 
 /// Only the last node's output leaves a chain.

@@ -103,7 +103,9 @@ fn candidates(graph: &Graph, links: &[Links], isa: Isa) -> Vec<Vec<Candidate>> {
                     && writers.len() == 1
                     && readers.iter().all(|&reader| reader <= last))
         };
-        let starts = (0..=last).rev().take(LONGEST_CHAIN).take_while(stays_inside);
+        // In a chain, a mutable buffer would change while earlier nodes are still reading it.
+        let longest = if graph.is_state(graph.nodes[last].write) { 1 } else { LONGEST_CHAIN };
+        let starts = (0..=last).rev().take(longest).take_while(stays_inside);
         let chains = starts.flat_map(|start| {
             bands(graph, &(start..last + 1))
                 .into_iter()

@@ -98,7 +98,16 @@ impl Network {
             2 => {
                 let floats = self
                     .node(Dequantize { elements, scale: 0.02, zero_point: 0, wide: false }.into(), &[input]);
-                let bent = self.node(Unary { elements, function: Function::Tanh }.into(), &[floats]);
+                let bent = self.node(
+                    Map {
+                        walk: Strided::new([(elements, [1; 4])]),
+                        element_bytes: [4, 4, 0, 0],
+                        function: routine!(functions::tanh::<f32>),
+                        parameters: [0; 3],
+                    }
+                    .into(),
+                    &[floats],
+                );
                 self.node(
                     Quantize { elements, scale: 0.008, zero_point: 0, min: -128, max: 127, wide: false }
                         .into(),
@@ -116,8 +125,7 @@ fn random_graph(seed: u64) -> Graph {
     let shape = [rng.usize(1..=5) / 5 + 1, rng.usize(3..=26), rng.usize(1..=11), rng.usize(1..=6)];
     let info = |bytes: usize| vec![TensorInfo::new(DType::I8, &[bytes as u32], &[0], None)];
     let input = Tensor { bytes: shape.iter().product(), home: Home::Input(0) };
-    let graph =
-        Graph { inputs: info(input.bytes), outputs: Vec::new(), tensors: vec![input], nodes: Vec::new() };
+    let graph = Graph { inputs: info(input.bytes), tensors: vec![input], ..Graph::default() };
     let mut network = Network { rng, graph };
     let (output, _) = (0..network.rng.usize(2..=6))
         .fold((Use { tensor: 0, offset: 0 }, shape), |image, _| network.block(image));
@@ -160,27 +168,29 @@ fn every_schedule_gives_the_same_results() {
             let layout = placement::place(&timeline.items);
             let (method, weights) =
                 (timeline.into_method("", &graph, &layout, &mut weights).unwrap(), weights.finish());
-            let plan: Plan<Op> = method.plan(&weights);
-            plan.check(isa).unwrap();
+            assert!(method.is_sound(&weights, isa));
 
             // A step at a time, so that scratch, which the host's kernels leave alone, can be spoilt.
-            let (mut arena, mut output) = (AlignedBytes::zeroed(plan.arena_bytes), vec![0; expected.len()]);
+            let (mut arena, mut output) = (AlignedBytes::zeroed(method.arena_bytes), vec![0; expected.len()]);
             rng.fill(&mut arena);
-            for step in plan.steps {
+            for step in &method.steps {
                 rng.fill(&mut arena[step.scratch.span()]);
-                let one_step = Plan { steps: std::slice::from_ref(step), ..plan };
                 let (input, output) =
                     (Input::from_bytes(DType::I8, &input), Output::from_bytes(DType::I8, &mut output));
-                Model::new(&one_step, &mut arena).unwrap().run(&[input], &mut [output]).unwrap();
+                method.with_plan(&weights, |plan| {
+                    let one_step = Plan { steps: std::slice::from_ref(step), ..*plan };
+                    Model::new(&one_step, &mut arena).unwrap().run(&[input], &mut [output]).unwrap();
+                });
             }
             assert!(output == *expected, "seed {seed}, {:?}", schedule.chains);
             slides += usize::from(method.kernels.len() > graph.nodes.len());
             backwards += usize::from(
-                plan.steps
+                method
+                    .steps
                     .windows(2)
                     .any(|two| two[0].kernel == two[1].kernel && two[1].rows[0] < two[0].rows[0]),
             );
-            arenas.push(plan.arena_bytes);
+            arenas.push(method.arena_bytes);
         }
         halved += usize::from(2 * arenas.iter().min().unwrap() < arenas[0]);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use rushlight::kernels::{Operation, Span};
-use rushlight::{Buffer, Isa, Space, Step};
+use rushlight::{Buffer, Isa, Space, StateTensor, Step};
 
 use super::chain::{Access, Call, Chain, SLIDE, mirrored};
 use super::placement::{Item, Kind, Layout};
@@ -121,8 +121,11 @@ impl Timeline {
         let mut buffer = |Access { tensor, span }: &Access| {
             let (space, start) =
                 *places.entry(*tensor).or_insert_with(|| match &graph.tensors[*tensor].home {
-                    Home::Arena => (Space::Arena, layout.offsets[self.item_of_tensor[tensor]]),
-                    Home::Constant(bytes) => (Space::Weights, weights.add(bytes)),
+                    Home::Arena => {
+                        (Space::Arena, graph.state_bytes + layout.offsets[self.item_of_tensor[tensor]])
+                    }
+                    Home::State { offset, .. } => (Space::Arena, *offset),
+                    Home::Constant(bytes) => (Space::Constant(0), weights.add(bytes)),
                     Home::Input(index) => (Space::Input(*index), 0),
                     Home::Output(index) => (Space::Output(*index), 0),
                 });
@@ -135,7 +138,7 @@ impl Timeline {
             let kernel = if call.slide { graph.nodes.len() } else { call.node };
             let scratch = self.item_of_scratch.get(&time).map_or(Buffer::NONE, |&item| Buffer {
                 space: Space::Arena,
-                offset: layout.offsets[item] as u32,
+                offset: (graph.state_bytes + layout.offsets[item]) as u32,
                 len: self.items[item].bytes as u32,
             });
             steps.push(Step {
@@ -147,7 +150,23 @@ impl Timeline {
                 scratch,
             });
         }
-        let (inputs, outputs) = (graph.inputs.clone(), graph.outputs.clone());
-        Ok(Method { name: name.into(), inputs, outputs, arena_bytes: layout.arena_bytes, kernels, steps })
+        let state = graph.tensors.iter().filter_map(|tensor| match &tensor.home {
+            Home::State { offset, initial } => Some(StateTensor {
+                place: Buffer { space: Space::Arena, offset: *offset as u32, len: tensor.bytes as u32 },
+                initial: weights.buffer(initial),
+            }),
+            _ => None,
+        });
+        Ok(Method {
+            name: name.into(),
+            inputs: graph.inputs.clone(),
+            outputs: graph.outputs.clone(),
+            arena_bytes: graph.state_bytes + layout.arena_bytes,
+            kernels,
+            steps,
+            state: state.collect(),
+            shared_bytes: graph.shared_bytes,
+            script: None,
+        })
     }
 }

@@ -10,13 +10,15 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rushlight::kernels::Operation;
-use rushlight::{Isa, Op, Plan};
+use rushlight::{Isa, Plan};
+use rushlight_bake::{Op, Selection};
 use serde::Serialize;
 use serde_json::json;
 
 use self::image::Image;
 use crate::cores::{Core, Place};
-use crate::firmware::Session;
+use crate::files::Extensions;
+use crate::firmware::{Firmware, Session};
 use crate::job::{Job, JobArgs, run_plan};
 use crate::meter::{self, Phase};
 use crate::paths::cache_dir;
@@ -76,12 +78,16 @@ fn time_on_host(job: &Job, as_json: bool) -> Result<()> {
     })
 }
 
-fn macs(plan: &Plan<Op>) -> u64 {
-    plan.kernels.iter().map(Operation::macs).sum()
+fn macs(plan: &Plan) -> u64 {
+    plan.kernels.iter().map(|&kernel| Op::of(kernel).macs()).sum()
 }
 
 fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
-    let session = Session::for_job(core, job)?;
+    // Like a baked image, a loading one has only the model's operators.
+    let mut selection = Selection::default();
+    job.files.with(&Extensions::default(), |loader, program| selection.add_program(loader, program))?;
+    let session =
+        Session::new(core, job.baked.as_ref().map_or(Firmware::Loading(Some(&selection)), Firmware::Baked))?;
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
     session.run(job, &["-plugin", &meter::install(&session, "mark", image.mark)?])?;
@@ -95,7 +101,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
     let [arena_bytes, state_bytes, stack_bytes] = memory.map(u64::from);
 
     let mut hasher = DefaultHasher::new();
-    hasher.write(&job.file.bytes);
+    hasher.write(&job.files.program.bytes);
     let mode = if job.baked.is_some() { "baked" } else { "loaded" };
     let kept = cache_dir().join("bench").join(format!("{:016x}-{}-{mode}.elf", hasher.finish(), core.name));
     fs::create_dir_all(cache_dir().join("bench"))?;
@@ -111,11 +117,15 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         load_instructions: find.instructions() + prepare.instructions(),
         macs: job.with_plan(|plan| Ok(macs(plan)))?,
         code_bytes: image.code_bytes,
-        model_bytes: if job.baked.is_some() { image.model_bytes } else { job.file.bytes.len() as u64 },
+        model_bytes: if job.baked.is_some() {
+            image.model_bytes
+        } else {
+            job.files.data.iter().chain([&job.files.program]).map(|file| file.bytes.len() as u64).sum()
+        },
         ram_bytes: arena_bytes + state_bytes + stack_bytes + image.static_bytes,
         arena_bytes,
         stack_bytes,
-        input_bytes: job.calls[0].iter().map(|bytes| bytes.len() as u64).sum(),
+        input_bytes: job.calls[0].iter().map(|tensor| tensor.bytes.len() as u64).sum(),
         elf: kept,
     };
     if as_json {

@@ -110,6 +110,11 @@ impl Loops for Helium {
     }
 
     #[inline(always)]
+    fn copy_words(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
+        bytes::copy_words(from, to, count)
+    }
+
+    #[inline(always)]
     fn copy(from: &[i8], to: &mut [i8]) -> Done {
         bytes::copy(from, to)
     }

@@ -1,9 +1,8 @@
 use core::fmt;
 
-use rushlight_pte::{Instruction, Method, OperatorName};
+use rushlight_pte::{Method, OperatorName};
 
-use super::ops;
-use crate::DType;
+use crate::lower::{Operators, Problem};
 
 /// Why a method could not be loaded.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -14,6 +13,10 @@ pub enum LoadError<'a> {
     NoSuchMethod,
     #[error("{0}")]
     Missing(Missing<'a>),
+    #[error("tensor \"{}\" is in a .ptd file, and none that was given has it", .0.escape_debug())]
+    MissingData(&'a str),
+    #[error("tensor \"{}\" in the .ptd file does not have the dtype, shape and dim order that the program needs", .0.escape_debug())]
+    WrongData(&'a str),
     #[error("{operator} (instruction {instruction}) cannot run: {problem}")]
     Operator { instruction: usize, operator: OperatorName<'a>, problem: Problem },
     #[error("the method cannot run: {0}")]
@@ -22,59 +25,52 @@ pub enum LoadError<'a> {
     Memory { needed: usize, given: usize },
 }
 
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Problem {
-    #[error(transparent)]
-    Format(#[from] rushlight_pte::Error),
-    #[error("argument {index} is not {expected}")]
-    Argument { index: usize, expected: &'static str },
-    #[error("argument {index} is {given}, and only {expected} is supported")]
-    DType { index: usize, expected: DType, given: DType },
-    #[error("{0}")]
-    Other(&'static str),
-}
-
-impl From<&'static str> for Problem {
-    fn from(text: &'static str) -> Self {
-        Self::Other(text)
+impl From<Problem> for LoadError<'_> {
+    fn from(problem: Problem) -> Self {
+        Self::Method(problem)
     }
 }
 
-pub(super) fn require(condition: bool, otherwise: &'static str) -> Result<(), Problem> {
-    if condition { Ok(()) } else { Err(otherwise.into()) }
+impl From<rushlight_pte::Error> for Problem {
+    fn from(error: rushlight_pte::Error) -> Self {
+        Self::Other(match error {
+            rushlight_pte::Error::Corrupt(reason) => reason,
+            _ => "the file is corrupt: it refers to something that does not exist",
+        })
+    }
 }
 
 /// A method that needs something we lack. Displays all of it.
 #[derive(Clone, Copy)]
-pub struct Missing<'a>(Method<'a>);
+pub struct Missing<'a> {
+    method: Method<'a>,
+    available: Operators<'a>,
+}
 
 impl<'a> Missing<'a> {
-    pub fn of(method: Method<'a>) -> Option<Self> {
-        let missing = Self(method);
-        let any = missing.operators().next().is_some() || method.delegates().next().is_some();
-        (any || missing.control_flow()).then_some(missing)
+    pub fn of(method: Method<'a>, available: Operators<'a>) -> Option<Self> {
+        let missing = Self { method, available };
+        (missing.operators().next().is_some() || missing.delegates().next().is_some()).then_some(missing)
     }
 
     pub fn operators(&self) -> impl Iterator<Item = OperatorName<'a>> + use<'a> {
-        self.0.operators().filter(|&operator| ops::find(operator).is_none())
+        let available = self.available;
+        self.method.operators().filter(move |&OperatorName { name, overload }| {
+            available.find(name, overload).is_none() && available.extension(name, overload).is_none()
+        })
     }
 
-    fn control_flow(&self) -> bool {
-        self.0
-            .instructions()
-            .any(|instruction| matches!(instruction, Ok(Instruction::Move | Instruction::JumpIfFalse)))
+    fn delegates(&self) -> impl Iterator<Item = &'a str> {
+        let backends = self.method.delegates().map(|delegate| delegate.backend);
+        backends.filter(|backend| self.available.extension(backend, "").is_none())
     }
 }
 
 impl fmt::Display for Missing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "method {:?} needs what Rushlight does not have:", self.0.name())?;
+        write!(f, "method {:?} needs what this build of Rushlight does not have:", self.method.name())?;
         self.operators().try_for_each(|operator| write!(f, "\n  operator {operator}"))?;
-        self.0.delegates().try_for_each(|backend| write!(f, "\n  delegate {}", backend.escape_debug()))?;
-        if self.control_flow() {
-            f.write_str("\n  control flow")?;
-        }
-        Ok(())
+        self.delegates().try_for_each(|backend| write!(f, "\n  delegate {}", backend.escape_debug()))
     }
 }
 

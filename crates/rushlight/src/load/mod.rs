@@ -1,113 +1,172 @@
 //! Verifies a method of a `.pte` file and lowers it to a [`Plan`], in memory that the caller
-//! supplies. The weights stay in the file. Baking starts from this too.
+//! supplies. The weights stay in their files. Baking starts from this too.
 
-mod builder;
-mod call;
 mod error;
-mod ops;
-mod view;
+mod layout;
+mod script;
+mod steps;
+mod values;
 
 use core::mem::MaybeUninit;
 
 use bump_into::BumpInto;
-use rushlight_kernels::Fill;
-use rushlight_pte::{Instruction, Method, Program};
+use rushlight_pte::{DataFile, Program};
 
-use self::builder::{Builder, Tables};
-use self::call::Call;
-pub use self::error::{LoadError, Missing, Problem};
-pub use self::ops::operators;
-use crate::{Buffer, DType, ISA, Op, Plan, Space, Step, TensorInfo};
+pub use self::error::{LoadError, Missing};
+use self::layout::{DERIVED, Layout, describe};
+pub use self::script::{SCRIPTS, Scripts};
+use self::steps::Builder;
+use self::values::FileValues;
+pub use crate::lower::{Operators, Problem};
+use crate::{Buffer, DType, Plan, Space, State, StateTensor, TensorInfo};
 
 /// The most inputs that a method can have, and the most outputs.
 pub const MAX_TENSORS: usize = 32;
-
-fn find<'a>(program: &Program<'a>, name: &str) -> Result<Method<'a>, LoadError<'a>> {
-    let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
-    match Missing::of(method) {
-        Some(missing) => Err(LoadError::Missing(missing)),
-        None => Ok(method),
-    }
-}
-
-fn lower<'a, 'm>(method: Method<'a>, tables: Option<Tables<'m>>) -> Result<Builder<'a, 'm>, LoadError<'a>> {
-    let mut builder = Builder::new(method, tables)?;
-    for (index, instruction) in method.instructions().enumerate() {
-        // Everything else was found missing before this.
-        if let Instruction::Kernel { operator, arguments } = instruction? {
-            let lowered = builder.begin(index).and_then(|()| {
-                let lower = ops::find(operator).ok_or("it is not supported")?;
-                lower(&mut Call { builder: &mut builder, arguments, name: operator.name })
-            });
-            lowered.map_err(|problem| LoadError::Operator { instruction: index, operator, problem })?;
-        }
-    }
-    builder.deliver_outputs()?;
-    Ok(builder)
-}
-
-fn size_of_tables(method: &Method, builder: &Builder) -> usize {
-    let tensors = method.inputs().len() + method.outputs().len();
-    let steps = builder.step_count() * (size_of::<Op>() + size_of::<Step>());
-    // Each of the four tables may need aligning.
-    (steps + tensors * size_of::<TensorInfo>() + 4 * align_of::<Op>()).saturating_add(builder.derived_bytes())
-}
+pub const MAX_DATA_FILES: usize = 14;
 
 /// The bytes of `memory` that [`load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
+#[inline]
 pub fn memory_needed<'a>(program: &Program<'a>, method: &str) -> Result<usize, LoadError<'a>> {
-    let method = find(program, method)?;
-    Ok(size_of_tables(&method, &lower(method, None)?))
+    Loader::new(Operators::all()).memory_needed(program, method)
 }
 
+/// With every operator, and no data files.
+#[inline]
 pub fn load<'a>(
     program: &Program<'a>,
     method: &str,
     memory: &'a mut [MaybeUninit<u8>],
-) -> Result<Plan<'a, Op>, LoadError<'a>> {
-    let method = find(program, method)?;
-    let sizes = lower(method, None)?;
-    let too_small = LoadError::Memory { needed: size_of_tables(&method, &sizes), given: memory.len() };
-    let memory = BumpInto::from_slice(memory);
-    fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option<&'a mut [T]> {
-        memory.alloc_n_with(count, core::iter::repeat(value)).ok()
-    }
-    let no_step = Step {
-        kernel: 0,
-        instruction: 0,
-        rows: [0; 2],
-        reads: [Buffer::NONE; 3],
-        write: Buffer::NONE,
-        scratch: Buffer::NONE,
-    };
-    let tables = Tables {
-        kernels: filled(&memory, sizes.step_count(), Op::Fill(Fill { bytes: 0, value: 0 }))
-            .ok_or(too_small)?,
-        steps: filled(&memory, sizes.step_count(), no_step).ok_or(too_small)?,
-        derived: bytemuck::cast_slice_mut(filled(&memory, sizes.derived_bytes() / 4, 0u32).ok_or(too_small)?),
-    };
-    let values = method.inputs().iter().chain(method.outputs());
-    let tensors = filled(&memory, values.clone().count(), TensorInfo::new(DType::U8, &[], &[], None))
-        .ok_or(too_small)?;
-    for (info, value) in tensors.iter_mut().zip(values) {
-        *info = sizes.describe(value).map_err(LoadError::Method)?;
-    }
-    let (inputs, outputs) = tensors.split_at(method.inputs().len());
-
-    let plan = lower(method, Some(tables))?.into_plan(inputs, outputs);
-    plan.check(ISA)
-        .map_err(|_| LoadError::Method("its tensors overlap, or lie outside its arenas".into()))?;
-    if !reads_only_what_it_wrote(plan.steps) {
-        return Err(LoadError::Method("it reads memory before writing it, as a mutable buffer would".into()));
-    }
-    Ok(plan)
+) -> Result<Plan<'a>, LoadError<'a>> {
+    Loader::new(Operators::all()).load(program, method, memory)
 }
 
-/// The arena starts with anything in it. A tensor's writer is seldom far back, so this is quick.
-fn reads_only_what_it_wrote(steps: &[Step]) -> bool {
-    steps.iter().enumerate().all(|(index, step)| {
-        step.reads.iter().filter(|read| read.space == Space::Arena).all(|read| {
-            let writer = steps[..index].iter().rfind(|earlier| earlier.write.overlaps(read));
-            writer.is_some_and(|writer| writer.write.contains(read))
+#[derive(Clone, Copy)]
+pub struct Loader<'a> {
+    pub operators: Operators<'a>,
+    /// The `.ptd` files that hold the program's external tensors.
+    pub data: &'a [DataFile<'a>],
+}
+
+/// A number of bytes that has room for some tables, wherever it starts.
+#[derive(Clone, Copy, Default)]
+struct Room(usize);
+
+impl Room {
+    const ALIGNMENT: usize = 8;
+
+    fn with<T>(self, count: usize) -> Self {
+        Self(self.0.saturating_add(size_of::<T>().saturating_mul(count)).saturating_add(Self::ALIGNMENT))
+    }
+}
+
+fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option<&'a mut [T]> {
+    memory.alloc_n_with(count, core::iter::repeat(value)).ok()
+}
+
+/// A method, and what loading it takes.
+struct Survey<'a> {
+    layout: Layout<'a>,
+    form: Result<Builder<'a, 'a>, Scripts>,
+    state_tensors: usize,
+    bytes: usize,
+}
+
+impl<'a> Loader<'a> {
+    pub const fn new(operators: Operators<'a>) -> Self {
+        Self { operators, data: &[] }
+    }
+
+    fn survey(&self, program: &Program<'a>, name: &str) -> Result<Survey<'a>, LoadError<'a>> {
+        let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
+        Missing::of(method, self.operators).map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
+        let (layout, mut builder, mut state_tensors) =
+            (Layout::new(method, self.data)?, Builder::default(), 0);
+        layout.each_state_tensor(&mut |_| state_tensors += 1)?;
+        let (room, form) = match (builder.lower(&layout, &self.operators, &[]), self.operators.scripts) {
+            (Ok(()), _) => (builder.room(), Ok(builder)),
+            (
+                Err(
+                    LoadError::Method(Problem::Dynamic)
+                    | LoadError::Operator { problem: Problem::Dynamic, .. },
+                ),
+                Some(scripts),
+            ) => ((scripts.room)(&layout)?, Err(scripts)),
+            (Err(error), _) => return Err(error),
+        };
+        let room = room
+            .with::<TensorInfo>(method.inputs().len() + method.outputs().len())
+            .with::<&[u8]>(2 + self.data.len());
+        Ok(Survey {
+            layout,
+            form,
+            state_tensors,
+            bytes: room.with::<StateTensor>(state_tensors).with::<State>(1).0,
         })
-    })
+    }
+
+    /// The bytes of `memory` that [`Self::load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
+    pub fn memory_needed(&self, program: &Program<'a>, method: &str) -> Result<usize, LoadError<'a>> {
+        Ok(self.survey(program, method)?.bytes)
+    }
+
+    pub fn load(
+        &self,
+        program: &Program<'a>,
+        method: &str,
+        memory: &'a mut [MaybeUninit<u8>],
+    ) -> Result<Plan<'a>, LoadError<'a>> {
+        let Survey { layout, form, state_tensors, bytes } = self.survey(program, method)?;
+        let (method, too_small) = (layout.method, LoadError::Memory { needed: bytes, given: memory.len() });
+        let memory = BumpInto::from_slice(memory.get_mut(..bytes).ok_or(too_small)?);
+        let ids = method.inputs().iter().chain(method.outputs());
+        let boundary = filled(&memory, ids.clone().count(), TensorInfo::new(DType::U8, &[], &[], None))
+            .ok_or(too_small)?;
+        let constants =
+            memory.alloc_n_with(2 + self.data.len(), layout.constants()).map_err(|_| too_small)?;
+        let tensors =
+            filled(&memory, state_tensors, StateTensor { place: Buffer::NONE, initial: Buffer::NONE })
+                .ok_or(too_small)?;
+        let mut slots = tensors.iter_mut();
+        layout.each_state_tensor(&mut |tensor| slots.next().into_iter().for_each(|slot| *slot = tensor))?;
+        let state = &*memory.alloc(State::new(tensors, layout.shared_bytes)).map_err(|_| too_small)?;
+
+        let (mut kernels, mut steps, mut script) = (&[][..], &[][..], None);
+        let arena_bytes = match form {
+            Ok(counted) => {
+                let (mut builder, values) =
+                    (counted.with_tables(&memory).ok_or(too_small)?, FileValues::new(&layout)?);
+                for (info, id) in boundary.iter_mut().zip(ids) {
+                    *info = describe(&values.tensor(id as u32)?)?;
+                }
+                builder.lower(&layout, &self.operators, state.tensors)?;
+                let tables = builder.tables.ok_or(too_small)?;
+                (kernels, steps) =
+                    (&tables.kernels[..builder.step_count], &tables.steps[..builder.step_count]);
+                constants[usize::from(DERIVED)] = tables.derived;
+                let written = steps
+                    .iter()
+                    .flat_map(|step| [step.write, step.scratch])
+                    .filter(|buffer| buffer.space == Space::Arena);
+                written.fold(state.bytes, |end, buffer| end.max(buffer.span().end))
+            }
+            Err(scripts) => {
+                let (loaded, arena_bytes) = (scripts.load)(&layout, &self.operators, &memory, boundary)?;
+                script = Some(loaded);
+                arena_bytes
+            }
+        };
+        let ((inputs, outputs), state) =
+            (boundary.split_at(method.inputs().len()), Some(state).filter(|state| state.bytes > 0));
+        Ok(Plan {
+            name: method.name(),
+            inputs,
+            outputs,
+            arena_bytes,
+            kernels,
+            steps,
+            constants,
+            state,
+            script,
+        })
+    }
 }

@@ -1,0 +1,54 @@
+//! Chooses the operators of an image that loads its models.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rushlight::load::Loader;
+use rushlight::lower::{DTypes, Group, Operators, dtypes_for};
+use rushlight::{DType, Program};
+use rushlight_pte::Value;
+
+use crate::with_loaded;
+
+#[derive(Default)]
+pub struct Selection {
+    /// One name of each.
+    pub operators: BTreeSet<&'static str>,
+    pub dtypes: DTypes,
+    pub extensions: BTreeSet<String>,
+    pub scripts: bool,
+}
+
+impl Selection {
+    pub fn add_group(&mut self, group: Group) {
+        let members = Operators::all().table.iter().filter(|operator| operator.group == group);
+        self.operators.extend(members.map(|operator| operator.names[0]));
+        self.scripts |= group == Group::Numbers;
+    }
+
+    pub fn add_dtype(&mut self, dtype: DType) {
+        self.dtypes |= dtypes_for(dtype);
+    }
+
+    pub fn add_extension(&mut self, name: &str) {
+        self.extensions.insert(name.into());
+        self.scripts = true;
+    }
+
+    /// Adds all that a program needs, and fails if it cannot be loaded even so.
+    pub fn add_program(&mut self, loader: &Loader, program: &Program) -> Result<()> {
+        for method in program.methods() {
+            self.scripts |= with_loaded(loader, program, method.name(), |plan| Ok(plan.script.is_some()))?;
+            let operators = method
+                .operators()
+                .filter_map(|operator| loader.operators.find(operator.name, operator.overload));
+            self.operators.extend(operators.map(|operator| operator.names[0]));
+            for id in 0..method.value_count() {
+                if let Value::Tensor(tensor) = method.value(id as i64)? {
+                    DType::from_code(tensor.scalar_type).into_iter().for_each(|dtype| self.add_dtype(dtype));
+                }
+            }
+        }
+        Ok(())
+    }
+}

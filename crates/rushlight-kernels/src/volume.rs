@@ -1,0 +1,201 @@
+//! Pooling and convolution in their most general form: three spatial axes, any strides, any wide dtype.
+
+use crate::number::Wide;
+use crate::operation::{cast_mut, product, span};
+use crate::{Axis, Done, Footprint, Io, Loops, Operation, Routine, Span};
+
+/// The elements up to the last one of a shape, or none if it is empty.
+fn extent<const N: usize>(shape: [usize; N], strides: [usize; N]) -> Span {
+    let last = shape.iter().zip(strides).map(|(size, stride)| product([size.saturating_sub(1), stride]));
+    0..if shape.contains(&0) { 0 } else { last.fold(1, usize::saturating_add) }
+}
+
+fn offset<const N: usize>(index: [usize; N], strides: [usize; N]) -> usize {
+    index.iter().zip(strides).map(|(index, stride)| index * stride).sum()
+}
+
+/// Calls `visit` with each index of a shape, in order.
+#[inline(always)]
+fn each<const N: usize>(shape: [usize; N], mut visit: impl FnMut([usize; N]) -> Done) -> Done {
+    let mut index = [0; N];
+    for _ in 0..product(shape) {
+        visit(index)?;
+        for (index, size) in index.iter_mut().zip(shape).rev() {
+            *index = if *index + 1 < size { *index + 1 } else { 0 };
+            if *index > 0 {
+                break;
+            }
+        }
+    }
+    Some(())
+}
+
+pub type Pooling = Routine<fn(&Pool, Io) -> Done>;
+
+/// Strides are for `[batch, channel, z, y, x]`.
+#[derive(Clone, Copy, Debug)]
+pub struct Pool {
+    pub planes: [usize; 2],
+    pub axes: [Axis; 3],
+    /// The windows share the input out between them, and the axes give only sizes.
+    pub adaptive: bool,
+    pub input: [usize; 5],
+    pub output: [usize; 5],
+    /// Of the input, then the output.
+    pub element_bytes: [usize; 2],
+    /// An average divides by this if it is given, and otherwise by its taps.
+    pub divisor: Option<i32>,
+    pub counts_padding: bool,
+    pub pooling: Pooling,
+}
+
+impl Pool {
+    fn shape(&self, size: impl Fn(&Axis) -> usize) -> [usize; 5] {
+        let ([batches, channels], [z, y, x]) = (self.planes, &self.axes);
+        [batches, channels, size(z), size(y), size(x)]
+    }
+
+    /// A window's first input along an axis, and its number of taps without and with the padding.
+    fn taps(&self, axis: &Axis, at: usize) -> (usize, usize, usize) {
+        if self.adaptive {
+            let share = |at: usize| at as u64 * axis.input as u64;
+            let (first, end) = (share(at) / axis.output as u64, share(at + 1).div_ceil(axis.output as u64));
+            return (first as usize, (end - first) as usize, (end - first) as usize);
+        }
+        let inside = axis.taps_inside(at);
+        let padded = axis.kernel.min(axis.input + 2 * axis.padding - at * axis.stride);
+        (axis.source(at, inside.start).unwrap_or(0), inside.len(), padded)
+    }
+
+    /// Folds each window's values, with their indices in the plane, and finishes with the divisor.
+    #[inline(always)]
+    fn fold<T: Wide, State, Out: bytemuck::Pod>(
+        &self,
+        io: Io,
+        step: impl Fn(Option<State>, T, usize) -> State,
+        finish: impl Fn(Option<State>, i32) -> Option<Out>,
+    ) -> Done {
+        let (input, out) = (io.read::<T::Stored>(0)?, cast_mut::<Out>(io.write)?);
+        let numbering = [self.axes[1].input * self.axes[2].input, self.axes[2].input, 1];
+        each(self.shape(|axis| axis.output), |index @ [batch, channel, ..]| {
+            let (taps, mut state) =
+                ([0, 1, 2].map(|axis| self.taps(&self.axes[axis], index[2 + axis])), None);
+            each(taps.map(|taps| taps.1), |tap| {
+                let at @ [z, y, x] =
+                    [0, 1, 2].map(|axis| taps[axis].0 + tap[axis] * self.axes[axis].dilation);
+                let value = T::load(*input.get(offset([batch, channel, z, y, x], self.input))?);
+                state = Some(step(state.take(), value, offset(at, numbering)));
+                Some(())
+            })?;
+            let count = product(taps.map(|taps| if self.counts_padding { taps.2 } else { taps.1 }));
+            *out.get_mut(offset(index, self.output))? = finish(state, self.divisor.unwrap_or(count as i32))?;
+            Some(())
+        })
+    }
+}
+
+impl Operation for Pool {
+    fn footprint(&self, _: Span) -> Footprint {
+        let input = extent(self.shape(|axis| axis.input), self.input);
+        let output = extent(self.shape(|axis| axis.output), self.output);
+        Footprint::new([span(&input, self.element_bytes[0])], span(&output, self.element_bytes[1]))
+    }
+
+    fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
+        (self.pooling.call)(self, io)
+    }
+}
+
+pub fn average<T: Wide>(this: &Pool, io: Io) -> Done {
+    let finish = |sum: Option<T>, divisor| {
+        sum.map_or(Some(T::ZERO), |sum| sum.over(T::from_i32(divisor))).map(T::store)
+    };
+    this.fold(io, |sum, value: T, _| sum.map_or(value, |sum: T| sum.plus(value)), finish)
+}
+
+pub fn largest<T: Wide>(this: &Pool, io: Io) -> Done {
+    let step = |best: Option<T>, value: T, _| best.map_or(value, |best| best.larger(value));
+    this.fold(io, step, |best, _| Some(best.unwrap_or(T::LOWEST).store()))
+}
+
+/// Of the first largest value, or the last NaN, as int64.
+pub fn largest_index<T: Wide>(this: &Pool, io: Io) -> Done {
+    let step = |best: Option<(T, usize)>, value: T, index| {
+        best.filter(|best| !(value > best.0 || value.is_nan())).unwrap_or((value, index))
+    };
+    this.fold(io, step, |best, _| Some([best.map_or(0, |best| best.1 as u32), 0]))
+}
+
+/// A convolution without a bias. Reads the image and the filters.
+#[derive(Clone, Copy, Debug)]
+pub struct Correlation {
+    pub batches: usize,
+    pub groups: usize,
+    /// Channels in each group.
+    pub inputs: usize,
+    pub outputs: usize,
+    pub axes: [Axis; 3],
+    pub transposed: bool,
+    /// These are for `[batch, group, channel, z, y, x]`.
+    pub input: [usize; 6],
+    pub output: [usize; 6],
+    /// For `[group, output, input, z, y, x]`.
+    pub filter: [usize; 6],
+    pub element_bytes: usize,
+    pub routine: Routine<fn(&Correlation, Io) -> Done>,
+}
+
+impl Correlation {
+    fn shape(&self, [a, b, c]: [usize; 3], size: fn(&Axis) -> usize) -> [usize; 6] {
+        let [z, y, x] = self.axes.each_ref().map(size);
+        [a, b, c, z, y, x]
+    }
+
+    fn output_shape(&self) -> [usize; 6] {
+        self.shape([self.batches, self.groups, self.outputs], |axis| axis.output)
+    }
+}
+
+impl Operation for Correlation {
+    fn footprint(&self, _: Span) -> Footprint {
+        let bytes = |shape, strides| span(&extent(shape, strides), self.element_bytes);
+        let input =
+            bytes(self.shape([self.batches, self.groups, self.inputs], |axis| axis.input), self.input);
+        let filters =
+            bytes(self.shape([self.groups, self.outputs, self.inputs], |axis| axis.kernel), self.filter);
+        Footprint::new([input, filters], bytes(self.output_shape(), self.output))
+    }
+
+    fn macs(&self) -> u64 {
+        product(self.output_shape()) as u64
+            * product(self.axes.map(|axis| axis.kernel)) as u64
+            * self.inputs as u64
+    }
+
+    fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
+        (self.routine.call)(self, io)
+    }
+}
+
+pub fn correlate<T: Wide>(this: &Correlation, io: Io) -> Done {
+    let (input, filters, out) =
+        (io.read::<T::Stored>(0)?, io.read::<T::Stored>(1)?, cast_mut::<T::Stored>(io.write)?);
+    let source = if this.transposed { Axis::spread_source } else { Axis::source };
+    each(this.output_shape(), |index @ [batch, group, channel, ..]| {
+        let mut sum = T::ZERO;
+        each(this.axes.map(|axis| axis.kernel), |tap @ [tap_z, tap_y, tap_x]| {
+            let sources = [0, 1, 2].map(|axis| source(&this.axes[axis], index[3 + axis], tap[axis]));
+            let [Some(z), Some(y), Some(x)] = sources else { return Some(()) };
+            let value = offset([batch, group, 0, z, y, x], this.input);
+            let weight = offset([group, channel, 0, tap_z, tap_y, tap_x], this.filter);
+            for at in 0..this.inputs {
+                let (value, weight) =
+                    (input.get(value + at * this.input[2])?, filters.get(weight + at * this.filter[2])?);
+                sum = sum.plus(T::load(*value).times(T::load(*weight)));
+            }
+            Some(())
+        })?;
+        *out.get_mut(offset(index, this.output))? = sum.store();
+        Some(())
+    })
+}

@@ -1,0 +1,151 @@
+//! Lowers a method whose shapes are all known to a list of steps.
+
+use bump_into::BumpInto;
+use rushlight_kernels::{Fill, Kernel};
+use rushlight_pte::Instruction;
+
+use super::layout::{DERIVED, Layout};
+use super::values::FileValues;
+use super::{LoadError, Room, filled};
+use crate::lower::{
+    Arguments, Call, Emitted, Id, Lowered, Operators, Problem, Sink, Value, Values, View, require, reserve,
+};
+use crate::{Buffer, ISA, Space, StateTensor, Step};
+
+pub struct Tables<'t, 'm> {
+    memory: &'t BumpInto<'m>,
+    pub kernels: &'m mut [&'m dyn Kernel],
+    pub steps: &'m mut [Step],
+    pub derived: &'m mut [u8],
+}
+
+/// Without tables it only counts, to find how large they must be.
+#[derive(Default)]
+pub struct Builder<'t, 'm> {
+    pub tables: Option<Tables<'t, 'm>>,
+    pub step_count: usize,
+    derived_bytes: usize,
+    kernels: Room,
+}
+
+impl Sink for Builder<'_, '_> {
+    fn emit(&mut self, kernel: &dyn Emitted, mut step: Step) -> Lowered {
+        let index = self.step_count;
+        // Until the outputs are delivered, this says whether the step could write to one of them.
+        step.kernel = (!kernel.updates()).into();
+        require(index < u16::MAX.into(), "a method is limited to 65,535 steps")?;
+        self.kernels.0 += size_of_val(kernel).next_multiple_of(Room::ALIGNMENT);
+        if let Some(tables) = &mut self.tables {
+            tables.kernels[index] = kernel.copy_to(tables.memory).ok_or("its kernels do not fit")?;
+            tables.steps[index] = step;
+        }
+        self.step_count += 1;
+        Ok(())
+    }
+
+    fn derive(&mut self, bytes: usize, _: &mut usize) -> Result<(Buffer, Option<&mut [u8]>), Problem> {
+        let buffer = reserve(&mut self.derived_bytes, bytes, Space::Constant(DERIVED))?;
+        Ok((buffer, self.tables.as_mut().and_then(|tables| tables.derived.get_mut(buffer.span()))))
+    }
+}
+
+impl<'t, 'm> Builder<'t, 'm> {
+    pub fn room(&self) -> Room {
+        self.kernels
+            .with::<&dyn Kernel>(self.step_count)
+            .with::<Step>(self.step_count)
+            .with::<u8>(self.derived_bytes)
+    }
+
+    /// A builder that stores what this one counted.
+    pub fn with_tables(&self, memory: &'t BumpInto<'m>) -> Option<Self> {
+        let none = Buffer::NONE;
+        let step =
+            Step { kernel: 0, instruction: 0, rows: [0; 2], reads: [none; 3], write: none, scratch: none };
+        let tables = Tables {
+            memory,
+            kernels: filled(memory, self.step_count, &Fill { bytes: 0, value: 0 } as &dyn Kernel)?,
+            steps: filled(memory, self.step_count, step)?,
+            derived: bytemuck::cast_slice_mut(filled(memory, self.derived_bytes / 4, 0u32)?),
+        };
+        Some(Self { tables: Some(tables), ..Self::default() })
+    }
+
+    pub fn lower<'a>(
+        &mut self,
+        layout: &Layout<'a>,
+        operators: &Operators,
+        state: &[StateTensor],
+    ) -> Result<(), LoadError<'a>> {
+        let (mut values, constants) = (FileValues::new(layout)?, &layout.constants());
+        let temporaries = values.outputs_end(usize::MAX)?;
+        for (index, instruction) in layout.method.instructions().enumerate() {
+            let (operator, ids) = match instruction? {
+                Instruction::Kernel { operator, arguments } => (operator, arguments.bytes().as_chunks().0),
+                Instruction::Free => continue,
+                _ => return Err(Problem::Dynamic.into()),
+            };
+            values.instruction = index;
+            let arguments = Arguments { values: &mut values, ids, constants };
+            let call = Call { arguments, sink: self, instruction: index as u16, isa: ISA, temporaries };
+            // What is not in the table is an extension.
+            let lowered = operators
+                .find(operator.name, operator.overload)
+                .map_or(Err(Problem::Dynamic), |found| call.lower(found.lower));
+            lowered.map_err(|problem| LoadError::Operator { instruction: index, operator, problem })?;
+        }
+
+        // Each output's last step writes to the caller's buffer, or a copy is added where it cannot.
+        let outputs = layout.method.outputs();
+        for (index, id) in (0..).zip(outputs) {
+            let view = |id: i32| {
+                if let Value::Tensor(view) = values.get(id as Id)? { Ok(view) } else { Err(Problem::Dynamic) }
+            };
+            let (from, mut sharing) = (view(id)?, 0);
+            let target = Buffer { space: Space::Output(index), offset: 0, len: from.buffer.len };
+            for other in outputs {
+                sharing += usize::from(view(other)?.buffer.overlaps(&from.buffer));
+            }
+            if sharing > 1
+                || state.iter().any(|tensor| tensor.place.overlaps(&from.buffer))
+                || !self.redirect(from.buffer, target)
+            {
+                let (instruction, arguments) =
+                    (values.instruction as u16, Arguments { values: &mut values, ids: &[], constants });
+                Call { arguments, sink: self, instruction, isa: ISA, temporaries }
+                    .copy(&from, &View { buffer: target, ..from })?;
+            }
+        }
+        if let Some(tables) = &mut self.tables {
+            (0..).zip(&mut *tables.steps).for_each(|(index, step)| step.kernel = index);
+            require(
+                reads_only_what_it_wrote(&tables.steps[..self.step_count], state),
+                "it reads memory before writing it",
+            )?;
+        }
+        Ok(())
+    }
+
+    fn redirect(&mut self, from: Buffer, to: Buffer) -> bool {
+        let Some(tables) = &mut self.tables else { return false };
+        let mut steps = tables.steps[..self.step_count].iter_mut().rev();
+        match steps.find(|step| step.reads.iter().chain([&step.write]).any(|buffer| buffer.overlaps(&from))) {
+            Some(step) if step.write == from && step.kernel == 1 => {
+                step.write = to;
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The arena starts with anything in it. A tensor's writer is seldom far back, so this is quick.
+fn reads_only_what_it_wrote(steps: &[Step], state: &[StateTensor]) -> bool {
+    steps.iter().enumerate().all(|(index, step)| {
+        step.reads.iter().filter(|read| read.space == Space::Arena).all(|read| {
+            let written =
+                state.iter().map(|tensor| &tensor.place).chain(steps[..index].iter().map(|step| &step.write));
+            { written }.rfind(|write| write.overlaps(read)).is_some_and(|write| write.contains(read))
+        })
+    })
+}
