@@ -153,7 +153,7 @@ fn movable_results(
             pte::Instruction::Kernel { .. } => {}
             _ => pinned.extend(result.iter().copied()),
         }
-        defined.extend(result.iter().copied());
+        pinned.extend(result.iter().filter(|&&id| !defined.insert(id)));
         results.push(result);
     }
     let views =
@@ -280,7 +280,7 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
         }
         let mut constants = [plan.constants, &[bytemuck::cast_slice(&folded)]].concat();
         let mut recording = Recording { steps: Vec::new(), derived: Vec::new(), block: derived_block };
-        match (Frame { script, bytes: &mut [] }).lower(
+        match Frame::new(script, &mut []).lower(
             index,
             (lower, arguments),
             &constants,
@@ -349,7 +349,7 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
 }
 
 fn arena_for_calls(script: &Script, constants: &[&[u8]], isa: Isa) -> Result<usize> {
-    let rehearsal = rehearse(&mut Frame { script, bytes: &mut vec![0; script.frame_bytes] }, constants, isa);
+    let rehearsal = rehearse(&mut Frame::new(script, &mut vec![0; script.frame_bytes]), constants, isa);
     Ok(rehearsal
         .map_err(|(index, problem)| anyhow!("instruction {index} cannot run: {problem}"))?
         .arena_bytes)

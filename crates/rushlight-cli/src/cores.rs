@@ -7,18 +7,18 @@ pub struct Core {
     pub target: &'static str,
     pub isa: Isa,
     pub machine: &'static str,
-    /// The addresses of code, of RAM and of bulk memory, and the size of the last.
-    pub memory: [u32; 4],
+    /// The addresses of the vector table, of 2 MiB for code, of RAM and of bulk memory, and the size of the last.
+    pub memory: [u32; 5],
 }
 
-const MPS2: [u32; 4] = [0, 0x2000_0000, 0x2100_0000, 16 << 20];
+const MPS2: [u32; 5] = [0, 0x800, 0x2000_0000, 0x2100_0000, 16 << 20];
 
 const fn core(
     name: &'static str,
     target: &'static str,
     isa: Isa,
     machine: &'static str,
-    memory: [u32; 4],
+    memory: [u32; 5],
 ) -> Core {
     Core { name, target, isa, machine, memory }
 }
@@ -29,21 +29,21 @@ pub static CORES: [Core; 6] = [
         "thumbv8m.main-none-eabihf",
         Isa::Helium,
         "mps3-an547",
-        [0, 0x2000_0000, 0x6000_0000, 1 << 30],
+        [0, 0x0100_0000, 0x2000_0000, 0x6000_0000, 1 << 30],
     ),
     core(
         "cortex-m33",
         "thumbv8m.main-none-eabihf",
         Isa::Dsp,
         "mps2-an505",
-        [0x1000_0000, 0x3800_0000, 0x8000_0000, 16 << 20],
+        [0x1000_0000, 0x1000_0800, 0x3800_0000, 0x8000_0000, 16 << 20],
     ),
     core(
         "cortex-m7",
         "thumbv7em-none-eabihf",
         Isa::Dsp,
         "mps2-an500",
-        [0, 0x2000_0000, 0x6000_0000, 16 << 20],
+        [0, 0x800, 0x2000_0000, 0x6000_0000, 16 << 20],
     ),
     core("cortex-m4", "thumbv7em-none-eabihf", Isa::Dsp, "mps2-an386", MPS2),
     core("cortex-m3", "thumbv7m-none-eabi", Isa::Plain, "mps2-an385", MPS2),

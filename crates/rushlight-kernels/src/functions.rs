@@ -25,7 +25,7 @@ macro_rules! library_functions {
     ($($name:ident)*) => { functions! { $($name<Real> NEVER, |x| x.$name();)* } };
 }
 
-library_functions!(acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor log log10 log1p log2);
+library_functions!(acos asin asinh atan atanh ceil cos cosh erf exp expm1 floor log log10 log1p log2);
 library_functions!(round sin sinh sqrt tan trunc);
 
 #[inline(always)]
@@ -50,6 +50,7 @@ functions! {
         let x = if x < min { min } else { x };
         if x > max { max } else { x }
     };
+    acosh<Real> NEVER, |x| if x < T::ONE { T::of(f64::NAN) } else { x.acosh() };
     reciprocal<Real> NEVER, |x| T::ONE / x;
     rsqrt<Real> NEVER, |x| T::ONE / x.sqrt();
     round_to<Real> NEVER, [up, down] |x| (x * up / down).round() / up * down;
@@ -140,6 +141,11 @@ pub fn div_floor<T: Real>(run: &mut Run) -> Done {
 
 pub fn multiply_add<T: Real>(run: &mut Run) -> Done {
     run.ternary(if_hot::<T>(BROADCAST), |x: T, scale: T, shift| x * scale + shift)
+}
+
+/// Camera and microphone samples arrive as these, so they get a loop of their own.
+pub fn widen<A: Number>(run: &mut Run) -> Done {
+    run.unary(DENSE, A::cast::<f32>)
 }
 
 pub fn select<T: Number>(run: &mut Run) -> Done {

@@ -47,7 +47,7 @@ fn transfer<T: Pod>(this: &Indexed, io: Io, combine: impl Fn(&mut T, T)) -> Done
             let displaced = displaced.checked_add(*offsets.get(offset)? as usize)?;
             Some(if this.scatters { (plain, displaced) } else { (displaced, plain) })
         };
-        if steps == [1, 1, 0] {
+        if matches!(steps, [1, 1, 0]) {
             let (source, target) = ends(0)?;
             let run =
                 to.get_mut(target..)?.get_mut(..count)?.iter_mut().zip(from.get(source..)?.get(..count)?);

@@ -1,6 +1,8 @@
 //! The engine of every elementwise operator: walks up to three broadcast operands, and hands runs
 //! of them to one of the [`functions`](crate::functions).
 
+use bytemuck::Pod;
+
 use crate::number::Number;
 use crate::operation::{cast, cast_mut};
 use crate::{Done, Footprint, Io, Loops, MAX_READS, Operation, Parameters, Routine, Span, Strided};
@@ -71,6 +73,7 @@ impl Operation for Map {
 
 /// Which steps of the operands get a loop of their own, which the compiler can vectorise.
 pub type Fast = u8;
+/// Then it is called for each element, from a loop that such functions share.
 pub const NEVER: Fast = 0;
 /// All are consecutive.
 pub const DENSE: Fast = 1;
@@ -90,23 +93,52 @@ impl Run<'_> {
         fast: Fast,
         function: impl Fn(A, B, C) -> Option<O>,
     ) -> Done {
-        let operand = |index: usize| if index < N { index } else { 0 };
+        #[inline(always)]
+        fn load<T: Number>(raw: T::Raw) -> T {
+            T::load(bytemuck::cast(raw))
+        }
+        if fast == NEVER {
+            self.shared(N, &|a, b, c| {
+                function(load::<A>(a), load::<B>(b), load::<C>(c))
+                    .map(|out| bytemuck::cast::<_, O::Raw>(out.store()))
+            })
+        } else {
+            self.loops(N, fast, |a, b, c| function(A::load(a), B::load(b), C::load(c)).map(O::store))
+        }
+    }
+
+    #[inline(never)]
+    fn shared<A: Pod, B: Pod, C: Pod, O: Pod>(
+        &mut self,
+        operands: usize,
+        apply: &dyn Fn(A, B, C) -> Option<O>,
+    ) -> Done {
+        self.loops(operands, NEVER, apply)
+    }
+
+    #[inline(always)]
+    fn loops<A: Pod, B: Pod, C: Pod, O: Pod>(
+        &mut self,
+        operands: usize,
+        fast: Fast,
+        apply: impl Fn(A, B, C) -> Option<O>,
+    ) -> Done {
+        let operand = |index: usize| if index < operands { index } else { 0 };
         let (a, b, c) = (
-            cast::<A::Stored>(self.reads[0])?,
-            cast::<B::Stored>(self.reads[operand(1)])?,
-            cast::<C::Stored>(self.reads[operand(2)])?,
+            cast::<A>(self.reads[0])?,
+            cast::<B>(self.reads[operand(1)])?,
+            cast::<C>(self.reads[operand(2)])?,
         );
         let [step, gap] = self.steps.map(|steps| [0, 1, 2].map(|index| steps[1 + operand(index)]));
-        let apply = |a, b, c| function(A::load(a), B::load(b), C::load(c)).map(O::store);
-        let (mut rest, mut at, count) = (cast_mut::<O::Stored>(self.write)?, [0; 3], self.count.max(1));
+        let (mut rest, mut at, count) = (cast_mut::<O>(self.write)?, [0; 3], self.count.max(1));
         while let Some(out) = rest.split_off_mut(..count) {
             let (a, b, c) = (a.get(at[0]..)?, b.get(at[1]..)?, c.get(at[2]..)?);
-            if fast >= DENSE && step == [1; 3] {
+            if fast >= DENSE && matches!(step, [1, 1, 1]) {
                 let (a, b, c) = (a.get(..count)?, b.get(..count)?, c.get(..count)?);
                 for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
                     *out = apply(a, b, c)?;
                 }
-            } else if fast >= BROADCAST && N > 1 && step == [1, 0, usize::from(N < 3)] {
+            } else if fast >= BROADCAST && matches!(step, [1, 0, _]) && (operands < 3 || step[2] == 0) {
                 let (b, c) = (*b.first()?, *c.first()?);
                 for (out, &a) in out.iter_mut().zip(a.get(..count)?) {
                     *out = apply(a, b, c)?;

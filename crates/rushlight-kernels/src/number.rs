@@ -7,6 +7,8 @@ use bytemuck::Pod;
 pub trait Number: Copy + 'static {
     /// In memory, where nothing is aligned to more than a word.
     type Stored: Pod;
+    /// The same as unsigned words, so that types of one size can share code.
+    type Raw: Pod;
 
     fn load(stored: Self::Stored) -> Self;
     fn store(self) -> Self::Stored;
@@ -31,11 +33,22 @@ pub trait Number: Copy + 'static {
     }
 }
 
+pub trait Width {
+    type Raw: Pod;
+}
+
+macro_rules! widths {
+    ($($bytes:literal $raw:ty),*) => { $(impl Width for [(); $bytes] { type Raw = $raw; })* };
+}
+
+widths!(1 u8, 2 u16, 4 u32, 8 [u32; 2]);
+
 macro_rules! number {
     ($type:ty, $stored:ty, $load:expr, $store:expr, $from:ident($widen:expr), $integer:expr, $real:expr) => {
         #[allow(clippy::redundant_closure_call)]
         impl Number for $type {
             type Stored = $stored;
+            type Raw = <[(); size_of::<$stored>()] as Width>::Raw;
 
             #[inline(always)]
             fn load(stored: $stored) -> Self {
@@ -116,6 +129,8 @@ pub trait Wide: Number + PartialOrd {
     fn negated(self) -> Self;
     fn magnitude(self) -> Self;
     fn is_nan(self) -> bool;
+    /// An integer that orders as the values do, NaN aside.
+    fn ordinal(self) -> i64;
     /// `None` for an integer and zero. Integers round towards zero.
     fn over(self, divisor: Self) -> Option<Self>;
     /// With the sign of `self`.
@@ -164,6 +179,7 @@ macro_rules! integer {
             negated() -> Self = Self::wrapping_neg;
             magnitude() -> Self = Self::wrapping_abs;
             is_nan() -> bool = |_| false;
+            ordinal() -> i64 = i64::from;
             over(divisor) -> Option<Self> = |a: Self, b: Self| (b != 0).then(|| a.wrapping_div(b));
             modulo(divisor) -> Option<Self> = |a: Self, b: Self| (b != 0).then(|| a.wrapping_rem(b));
         );
@@ -203,6 +219,7 @@ macro_rules! reals {
             negated() -> Self = Neg::neg;
             magnitude() -> Self = Self::abs;
             is_nan() -> bool = <$type>::is_nan;
+            ordinal() -> i64 = |x: Self| x.abs().parameter() as i64 * if x < 0.0 { -1 } else { 1 };
             over(divisor) -> Option<Self> = |a: Self, b: Self| Some(a / b);
             modulo(divisor) -> Option<Self> = |a, b| Some($modulo(a, b));
         );

@@ -89,6 +89,11 @@ pub trait Operation: Sync + 'static {
         0
     }
 
+    /// The most that the same layer needs for this image or any smaller one, which may be tiled differently.
+    fn most_scratch_bytes(&self, isa: Isa) -> usize {
+        self.scratch_bytes(isa)
+    }
+
     /// Multiply-accumulates in the whole output.
     fn macs(&self) -> u64 {
         0

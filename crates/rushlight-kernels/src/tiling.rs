@@ -29,6 +29,7 @@ impl ConvTiling {
     pub(crate) const SMALLEST: Self = Self { pixels: 3, gathered: false, staging_bytes: 0 };
     const MOST_PIXELS: usize = 48;
     const LEAST_PIXELS: usize = 12;
+    const MOST_GOAL_BYTES: usize = 4096;
     /// The DSP kernel widens this many pixels at a time.
     pub(crate) const DSP_PIXELS: usize = 4;
 
@@ -45,7 +46,8 @@ impl ConvTiling {
         let mut pixels = Self::MOST_PIXELS.min((conv.window.output_pixels().div_ceil(3) * 3) as usize);
         // Tiles shrink towards `LEAST_PIXELS` to keep their scratch in proportion to the tensors.
         let pixel_bytes = conv.output_channels().max(conv.input_channels()) as u64;
-        let goal = (conv.window.output_pixels().saturating_mul(pixel_bytes) / 4).clamp(2048, 4096) as usize;
+        let goal = (conv.window.output_pixels().saturating_mul(pixel_bytes) / 4)
+            .clamp(2048, Self::MOST_GOAL_BYTES as u64) as usize;
         let goal = goal.max(conv.depth().saturating_mul(9));
         loop {
             let tiling = Self::with_pixels(conv, gathered, pixels);
@@ -88,6 +90,16 @@ impl ConvTiling {
         let room =
             self.scratch_bytes(conv, Isa::Helium).checked_sub(4 * conv.inputs).filter(|_| slides && fits)?;
         Some(room / (4 * size_of::<Sums>() + 4 * (3 * y.kernel + 1))).filter(|&fours| fours > 0)
+    }
+
+    /// What `choose` aims for at most, or else what its smallest tile can take.
+    pub(crate) fn most_scratch_bytes(conv: &Conv, isa: Isa) -> usize {
+        let pixel = total([size_of::<Sums>(), product([4, conv.segments().count]), conv.depth()]);
+        if isa == Isa::Helium {
+            product([Self::LEAST_PIXELS + 1, pixel]).max(Self::MOST_GOAL_BYTES)
+        } else {
+            0
+        }
     }
 
     /// The windows that the DSP kernel gathers at a time: none if it can read the input as it is.
@@ -158,6 +170,14 @@ impl DepthwiseTiling {
     /// The columns of weights: the window's, then zeros up to a whole gather.
     pub(crate) fn weight_columns(&self, depthwise: &Depthwise) -> usize {
         (self.layers * depthwise.window.x.kernel).next_multiple_of(4)
+    }
+
+    /// That of the widest row that is still one tile.
+    pub(crate) fn most_scratch_bytes(depthwise: &Depthwise, isa: Isa) -> usize {
+        let mut narrow = *depthwise;
+        narrow.window.x.output =
+            narrow.window.x.output.min((Self::MOST_COLUMNS / narrow.window.x.stride).max(1));
+        Self::scratch_bytes(&narrow, isa)
     }
 
     pub(crate) fn scratch_bytes(depthwise: &Depthwise, isa: Isa) -> usize {

@@ -15,8 +15,8 @@ fn offset<const N: usize>(index: [usize; N], strides: [usize; N]) -> usize {
 }
 
 /// Calls `visit` with each index of a shape, in order.
-#[inline(always)]
-fn each<const N: usize>(shape: [usize; N], mut visit: impl FnMut([usize; N]) -> Done) -> Done {
+#[inline(never)]
+fn each<const N: usize>(shape: [usize; N], visit: &mut dyn FnMut([usize; N]) -> Done) -> Done {
     let mut index = [0; N];
     for _ in 0..product(shape) {
         visit(index)?;
@@ -67,6 +67,29 @@ impl Pool {
         (axis.source(at, inside.start).unwrap_or(0), inside.len(), padded)
     }
 
+    /// Tells `visit` of each window's inputs, and then of its output.
+    #[inline(never)]
+    fn walk(&self, visit: &mut dyn FnMut(Visit) -> Done) -> Done {
+        let numbering = [self.axes[1].input * self.axes[2].input, self.axes[2].input, 1];
+        each(self.shape(|axis| axis.output), &mut |index @ [batch, channel, ..]| {
+            let taps = [0, 1, 2].map(|axis| self.taps(&self.axes[axis], index[2 + axis]));
+            each([taps[0].1, taps[1].1], &mut |[depth, row]| {
+                let [z, y] =
+                    [taps[0].0 + depth * self.axes[0].dilation, taps[1].0 + row * self.axes[1].dilation];
+                let (start, first) =
+                    (offset([batch, channel, z, y, 0], self.input), offset([z, y, 0], numbering));
+                let mut columns = (0..taps[2].1).map(|tap| taps[2].0 + tap * self.axes[2].dilation);
+                columns
+                    .try_for_each(|x| visit(Visit::Input { at: start + x * self.input[4], index: first + x }))
+            })?;
+            let count = product(taps.map(|taps| if self.counts_padding { taps.2 } else { taps.1 }));
+            visit(Visit::Output {
+                at: offset(index, self.output),
+                divisor: self.divisor.unwrap_or(count as i32),
+            })
+        })
+    }
+
     /// Folds each window's values, with their indices in the plane, and finishes with the divisor.
     #[inline(always)]
     fn fold<T: Wide, State, Out: bytemuck::Pod>(
@@ -75,23 +98,22 @@ impl Pool {
         step: impl Fn(Option<State>, T, usize) -> State,
         finish: impl Fn(Option<State>, i32) -> Option<Out>,
     ) -> Done {
-        let (input, out) = (io.read::<T::Stored>(0)?, cast_mut::<Out>(io.write)?);
-        let numbering = [self.axes[1].input * self.axes[2].input, self.axes[2].input, 1];
-        each(self.shape(|axis| axis.output), |index @ [batch, channel, ..]| {
-            let (taps, mut state) =
-                ([0, 1, 2].map(|axis| self.taps(&self.axes[axis], index[2 + axis])), None);
-            each(taps.map(|taps| taps.1), |tap| {
-                let at @ [z, y, x] =
-                    [0, 1, 2].map(|axis| taps[axis].0 + tap[axis] * self.axes[axis].dilation);
-                let value = T::load(*input.get(offset([batch, channel, z, y, x], self.input))?);
-                state = Some(step(state.take(), value, offset(at, numbering)));
-                Some(())
-            })?;
-            let count = product(taps.map(|taps| if self.counts_padding { taps.2 } else { taps.1 }));
-            *out.get_mut(offset(index, self.output))? = finish(state, self.divisor.unwrap_or(count as i32))?;
+        let (input, out, mut state) = (io.read::<T::Stored>(0)?, cast_mut::<Out>(io.write)?, None);
+        self.walk(&mut |visit| {
+            match visit {
+                Visit::Input { at, index } => {
+                    state = Some(step(state.take(), T::load(*input.get(at)?), index))
+                }
+                Visit::Output { at, divisor } => *out.get_mut(at)? = finish(state.take(), divisor)?,
+            }
             Some(())
         })
     }
+}
+
+enum Visit {
+    Input { at: usize, index: usize },
+    Output { at: usize, divisor: i32 },
 }
 
 impl Operation for Pool {
@@ -151,6 +173,27 @@ impl Correlation {
         [a, b, c, z, y, x]
     }
 
+    /// Calls `visit` with the first input channel's value and weight, and the output, of each tap inside the image.
+    #[inline(never)]
+    fn each_tap(&self, visit: &mut dyn FnMut([usize; 3]) -> Done) -> Done {
+        let source = if self.transposed { Axis::spread_source } else { Axis::source };
+        let [batches, groups, _, depth, height, width] = self.output_shape();
+        each([batches, groups, 1, depth, height, width], &mut |index @ [batch, group, ..]| {
+            let target = offset(index, self.output);
+            each(self.axes.map(|axis| axis.kernel), &mut |tap @ [tap_z, tap_y, tap_x]| {
+                let sources = [0, 1, 2].map(|axis| source(&self.axes[axis], index[3 + axis], tap[axis]));
+                let [Some(z), Some(y), Some(x)] = sources else { return Some(()) };
+                let (value, weight) = (
+                    offset([batch, group, 0, z, y, x], self.input),
+                    offset([group, 0, 0, tap_z, tap_y, tap_x], self.filter),
+                );
+                (0..self.outputs).try_for_each(|channel| {
+                    visit([value, weight + channel * self.filter[1], target + channel * self.output[2]])
+                })
+            })
+        })
+    }
+
     fn output_shape(&self) -> [usize; 6] {
         self.shape([self.batches, self.groups, self.outputs], |axis| axis.output)
     }
@@ -180,22 +223,15 @@ impl Operation for Correlation {
 pub fn correlate<T: Wide>(this: &Correlation, io: Io) -> Done {
     let (input, filters, out) =
         (io.read::<T::Stored>(0)?, io.read::<T::Stored>(1)?, cast_mut::<T::Stored>(io.write)?);
-    let source = if this.transposed { Axis::spread_source } else { Axis::source };
-    each(this.output_shape(), |index @ [batch, group, channel, ..]| {
-        let mut sum = T::ZERO;
-        each(this.axes.map(|axis| axis.kernel), |tap @ [tap_z, tap_y, tap_x]| {
-            let sources = [0, 1, 2].map(|axis| source(&this.axes[axis], index[3 + axis], tap[axis]));
-            let [Some(z), Some(y), Some(x)] = sources else { return Some(()) };
-            let value = offset([batch, group, 0, z, y, x], this.input);
-            let weight = offset([group, channel, 0, tap_z, tap_y, tap_x], this.filter);
-            for at in 0..this.inputs {
-                let (value, weight) =
-                    (input.get(value + at * this.input[2])?, filters.get(weight + at * this.filter[2])?);
-                sum = sum.plus(T::load(*value).times(T::load(*weight)));
-            }
-            Some(())
-        })?;
-        *out.get_mut(offset(index, this.output))? = sum.store();
+    out.fill(T::ZERO.store());
+    this.each_tap(&mut |[value, weight, target]| {
+        let mut sum = T::load(*out.get(target)?);
+        for at in 0..this.inputs {
+            let (value, weight) =
+                (input.get(value + at * this.input[2])?, filters.get(weight + at * this.filter[2])?);
+            sum = sum.plus(T::load(*value).times(T::load(*weight)));
+        }
+        *out.get_mut(target)? = sum.store();
         Some(())
     })
 }

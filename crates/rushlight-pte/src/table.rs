@@ -4,7 +4,7 @@
 //! its slot as the type that the verifier checked it as. Every `unsafe` block here rests on that.
 #![allow(unsafe_code)]
 
-use flatbuffers::{Follow, ForwardsUOffset, InvalidFlatbuffer, Table, Verifiable, Verifier};
+use flatbuffers::{Follow, InvalidFlatbuffer, Table, Verifier};
 
 /// One field of our schema, for comparison with upstream's.
 #[derive(Debug)]
@@ -24,12 +24,32 @@ pub const fn vtable_offset(slot: u16) -> u16 {
 #[derive(Clone, Copy)]
 pub struct Verified<'a>(pub Table<'a>);
 
-pub fn verify_variant<T: Verifiable>(
-    verifier: &mut Verifier,
-    name: &'static str,
-    position: usize,
-) -> Result<(), InvalidFlatbuffer> {
-    verifier.verify_union_variant::<ForwardsUOffset<T>>(name, position)
+type Checked = Result<(), InvalidFlatbuffer>;
+pub type Check = fn(&mut Verifier, usize) -> Checked;
+
+/// A union's first slot, and the check for each of its tags.
+pub type Union = Option<(u16, &'static [(u8, Check)])>;
+
+/// One copy of this serves every table, which keeps a device's verifier small.
+#[inline(never)]
+pub fn verify(verifier: &mut Verifier, position: usize, fields: &[(u16, Check)], union: Union) -> Checked {
+    let mut table = verifier.visit_table(position)?;
+    for &(slot, check) in fields {
+        if let Some(position) = table.deref(vtable_offset(slot))? {
+            check(table.verifier(), position)?;
+        }
+    }
+    if let Some((slot, variants)) = union
+        && let Some(position) = table.deref(vtable_offset(slot))?
+    {
+        let tag = table.verifier().get_u8(position)?;
+        let value = table.deref(vtable_offset(slot + 1))?;
+        if let Some(((_, check), position)) = variants.iter().find(|variant| variant.0 == tag).zip(value) {
+            check(table.verifier(), position)?;
+        }
+    }
+    table.finish();
+    Ok(())
 }
 
 /// # Safety
@@ -90,22 +110,10 @@ macro_rules! schema {
                     verifier: &mut flatbuffers::Verifier,
                     position: usize,
                 ) -> Result<(), flatbuffers::InvalidFlatbuffer> {
-                    verifier
-                        .visit_table(position)?
-                        $(.visit_field::<wire_type!($kind)>(stringify!($field), crate::table::vtable_offset($slot), false)?)*
-                        $(.visit_union::<u8, _>(
-                            stringify!($union),
-                            crate::table::vtable_offset($union_slot),
-                            stringify!($union_field),
-                            crate::table::vtable_offset($union_slot + 1),
-                            false,
-                            |tag, verifier, position| match tag {
-                                $($tag => crate::table::verify_variant::<$variant>(verifier, stringify!($variant), position),)*
-                                _ => Ok(()),
-                            },
-                        )?)?
-                        .finish();
-                    Ok(())
+                    let union = None$(.or(Some(($union_slot, &[
+                        $(($tag, <wire_type!($variant)>::run_verifier as crate::table::Check),)*
+                    ][..]))))?;
+                    crate::table::verify(verifier, position, &[$(($slot, <wire_type!($kind)>::run_verifier),)*], union)
                 }
             }
 

@@ -125,6 +125,10 @@ impl Operation for Conv {
         self.tiling.scratch_bytes(self, isa)
     }
 
+    fn most_scratch_bytes(&self, isa: Isa) -> usize {
+        self.scratch_bytes(isa).max(ConvTiling::most_scratch_bytes(self, isa))
+    }
+
     fn macs(&self) -> u64 {
         self.window.output_pixels() * self.output_channels() as u64 * self.depth() as u64
     }

@@ -66,6 +66,10 @@ impl Operation for Depthwise {
         DepthwiseTiling::scratch_bytes(self, isa)
     }
 
+    fn most_scratch_bytes(&self, isa: Isa) -> usize {
+        DepthwiseTiling::most_scratch_bytes(self, isa)
+    }
+
     fn macs(&self) -> u64 {
         self.window.output_pixels() * self.channels as u64 * self.window.taps() as u64
     }

@@ -50,6 +50,7 @@ pub fn bags<T: Real>(this: &Rows, io: Io) -> Done {
     let (embeddings, out) = ends::<T, T>(io)?;
     let start =
         |bag: usize| starts.get(bag).map_or(Some(skipped.len()), |&at| usize::try_from(i64::load(at)).ok());
+    let bags = out.len() / len.max(1);
     for (bag, out) in out.chunks_exact_mut(len.max(1)).enumerate() {
         let (span, mut members) = (start(bag)?..start(bag + 1)?, 0);
         out.fill(T::ZERO.store());
@@ -61,6 +62,8 @@ pub fn bags<T: Real>(this: &Rows, io: Io) -> Done {
             members += 1;
         }
         if mode == 1 {
+            // PyTorch's last mean also counts whatever follows its bag.
+            members += if bag + 1 == bags { skipped.len().saturating_sub(start(bags)?) } else { 0 };
             out.iter_mut().for_each(|out| *out = (T::load(*out) / T::count(members.max(1))).store());
         }
     }

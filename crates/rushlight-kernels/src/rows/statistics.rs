@@ -11,7 +11,7 @@ fn write_each<T: Number>(out: &mut [T::Stored], row: Row<T>, function: impl Fn(T
 }
 
 /// Writes e to the power of each value's distance below the largest. Gives that largest, and the sum.
-#[inline(always)]
+#[inline(never)]
 fn exponentials<T: Real>(row: Row<T>, out: &mut [T::Stored]) -> (T, T) {
     // A NaN spoils the sum, so it need not win here.
     let max = fold(row, T::LOWEST, |x| x, |a, b| if b > a { b } else { a });

@@ -291,7 +291,7 @@ fn load<'a>(
     };
     let script = &*memory.alloc(script).map_err(|_| NO_MEMORY)?;
 
-    let mut frame = Frame { script, bytes: filled(memory, frame_bytes, 0).ok_or(NO_MEMORY)? };
+    let mut frame = Frame::new(script, filled(memory, frame_bytes, 0).ok_or(NO_MEMORY)?);
     for id in method.inputs() {
         if let (Value::Scalar(value), Some(Entry::Variable(_))) = (traced(id)?, values.get(id as usize)) {
             frame.assign(id as Id, value)?;

@@ -27,6 +27,11 @@ pub trait Values {
     /// A tensor that is about to be written in `shape`, which it must be able to take.
     fn resize(&mut self, id: Id, shape: &[usize]) -> Result<View, Problem>;
 
+    /// Whether a tensor is dynamic, and nothing has given it a shape in this call.
+    fn is_unshaped(&self, _: Id) -> bool {
+        false
+    }
+
     fn assign(&mut self, id: Id, value: Scalar) -> Lowered;
 }
 

@@ -32,6 +32,9 @@ pub trait Sink {
         temporaries: &mut usize,
     ) -> Result<(Buffer, Option<&mut [u8]>), Problem>;
 
+    /// Says that at other shapes or values, the instruction could need the arena up to `end`.
+    fn allow(&mut self, _end: usize) {}
+
     /// What some of the arena holds by now, or `None` in a rehearsal.
     fn peek(&mut self, _: Buffer) -> Result<Option<&[u8]>, Problem> {
         Err(Problem::Dynamic)
@@ -103,6 +106,11 @@ impl Call<'_> {
     ) -> Result<View, Problem> {
         let view = View::new(dtype, shape, order)?;
         Ok(View { buffer: reserve(&mut self.temporaries, view.buffer.len as usize, Space::Arena)?, ..view })
+    }
+
+    /// Keeps room for what another way of lowering would need, which smaller shapes may take.
+    pub(super) fn allow(&mut self, bytes: usize) {
+        self.sink.allow(self.temporaries.saturating_add(bytes.min(MAX_BYTES)));
     }
 
     pub(super) fn derive(&mut self, bytes: usize) -> Result<(Buffer, Option<&mut [u8]>), Problem> {

@@ -31,7 +31,9 @@ pub fn parameters(values: &[Scalar], dtype: DType) -> Parameters {
 fn conversion<const D: DTypes>(from: DType, to: DType) -> Option<Function> {
     let to_wide = with_type!(D, to, [F32 F64 I32 I64], B => with_type!(D, from, any, A => routine!(functions::convert::<A, B>)));
     let from_wide = with_type!(D, from, [F32 F64 I32 I64], A => with_type!(D, to, any, B => routine!(functions::convert::<A, B>)));
-    to_wide.or(from_wide).flatten()
+    let samples =
+        with_type!(D, from, [U8 I8 I16], A => routine!(functions::widen::<A>)).filter(|_| to == DType::F32);
+    samples.or(to_wide.or(from_wide).flatten())
 }
 
 /// What a [`Rows`] kernel needs besides its tensors.
@@ -91,6 +93,7 @@ impl Call<'_> {
     #[inline(never)]
     pub(super) fn fill(&mut self, value: Scalar, out: &View) -> Lowered {
         let bits = value.bits(out.dtype);
+        self.allow(out.dtype.size());
         if bits == 0 || out.dtype.size() == 1 {
             return self.emit(&Fill { bytes: out.buffer.len as usize, value: bits as u8 }, &[], out.buffer);
         }

@@ -209,15 +209,15 @@ impl View {
         Ok(self.advanced(start * self.strides[dim]))
     }
 
-    /// Complex numbers as a last dimension of their two parts.
-    pub fn parts(mut self) -> Result<Self, Problem> {
-        self.dtype = match self.dtype {
-            DType::C64 => DType::F32,
-            DType::C128 => DType::F64,
-            _ => return Err("its tensor is not complex".into()),
-        };
-        self.strides = self.strides.map(|stride| 2 * stride);
-        self.inserted(self.rank, 2, 1)
+    /// The real parts of complex numbers. Each imaginary part follows its own.
+    pub fn real(self) -> Result<Self, Problem> {
+        require(self.dtype.is_complex(), "its tensor is not complex")?;
+        Ok(Self { dtype: self.dtype.wide(), strides: self.strides.map(|stride| 2 * stride), ..self })
+    }
+
+    /// Both parts, as a last dimension.
+    pub fn parts(self) -> Result<Self, Problem> {
+        self.real()?.inserted(self.rank, 2, 1)
     }
 
     #[inline(never)]

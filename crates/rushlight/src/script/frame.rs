@@ -3,7 +3,9 @@
 use rushlight_kernels::MAX_RANK;
 
 use super::{Entry, Placed, Script};
-use crate::lower::{CONTIGUOUS, Id, Lowered, Problem, Scalar, Shape, Value, Values, View, require};
+use crate::lower::{
+    CONTIGUOUS, Id, Lowered, MAX_BYTES, Problem, Scalar, Shape, Value, Values, View, require,
+};
 use crate::{Buffer, DType, TensorInfo};
 
 /// A variable's bits, then its kind.
@@ -14,21 +16,28 @@ const NO_VALUE: &str = "it refers to a value that does not exist";
 
 pub struct Frame<'a> {
     pub script: &'a Script<'a>,
-    pub bytes: &'a mut [u8],
+    bytes: &'a mut [u8],
+    /// A rehearsal has had to guess at data. Whatever is worked out from the guess, tensors then keep
+    /// their largest shapes.
+    pub(super) guessing: bool,
 }
 
-/// The tensor in the shape that it has now. The frame holds how far each size is below its bound.
+/// The tensor in the shape that it has now. The frame holds each size plus one, once it is set.
 pub(super) fn current(tensor: &Placed, frame: &[u8]) -> Option<TensorInfo> {
     if !tensor.info.is_dynamic {
         return Some(tensor.info);
     }
-    let gaps = frame.get(tensor.shape_at as usize..)?.as_chunks().0;
-    let sizes =
-        tensor.info.shape().iter().zip(gaps).map(|(bound, &gap)| bound.wrapping_sub(u32::from_le_bytes(gap)));
+    let sizes = tensor.info.shape().iter().zip(frame.get(tensor.shape_at as usize..)?.as_chunks().0);
+    let sizes = sizes.map(|(&bound, &size)| u32::from_le_bytes(size).checked_sub(1).unwrap_or(bound));
     Some(tensor.info.with_shape(&sizes.collect::<heapless::Vec<_, MAX_RANK>>()))
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    pub fn new(script: &'a Script<'a>, bytes: &'a mut [u8]) -> Self {
+        bytes.fill(0);
+        Self { script, bytes, guessing: false }
+    }
+
     fn view(&self, tensor: &Placed) -> Result<View, Problem> {
         let (info, mut order) = (current(tensor, self.bytes).ok_or(NO_VALUE)?, CONTIGUOUS);
         order.iter_mut().zip(info.dim_order()).for_each(|(slot, &dim)| *slot = dim);
@@ -42,6 +51,19 @@ impl Frame<'_> {
             "a tensor has outgrown the bound that it was exported with",
         )?;
         Ok(View { buffer: Buffer { len: view.buffer.len, ..tensor.buffer }, ..view })
+    }
+
+    /// Gives every tensor its largest shape.
+    pub(super) fn enlarge(&mut self) {
+        for tensor in self.script.tensors {
+            self.set_shape(tensor, &mut tensor.info.shape().iter().copied());
+        }
+    }
+
+    fn set_shape(&mut self, tensor: &Placed, shape: &mut dyn Iterator<Item = u32>) {
+        let slots = self.bytes.get_mut(tensor.shape_at as usize..).unwrap_or_default().as_chunks_mut().0;
+        let rank = if tensor.info.is_dynamic { tensor.info.shape().len() } else { 0 };
+        slots.iter_mut().take(rank).zip(shape).for_each(|(slot, size)| *slot = (size + 1).to_le_bytes());
     }
 
     fn entry(&self, id: Id) -> Result<Entry, Problem> {
@@ -76,15 +98,22 @@ impl Values for Frame<'_> {
 
     fn resize(&mut self, id: Id, shape: &[usize]) -> Result<View, Problem> {
         let tensor = self.script.tensor(id).ok_or("an output is not a tensor")?;
-        if tensor.info.is_dynamic {
-            let gaps = self.bytes.get_mut(tensor.shape_at as usize..).unwrap_or_default().as_chunks_mut().0;
-            for ((gap, bound), &size) in gaps.iter_mut().zip(tensor.info.shape()).zip(shape) {
-                *gap = bound.wrapping_sub(size as u32).to_le_bytes();
-            }
+        if !self.guessing {
+            self.set_shape(tensor, &mut shape.iter().map(|&size| size.min(MAX_BYTES) as u32));
         }
         let view = self.view(tensor)?;
-        require(view.shape() == shape, "its output's shape does not follow from its inputs")?;
+        require(
+            view.shape() == shape || self.guessing,
+            "its output's shape does not follow from its inputs",
+        )?;
         Ok(view)
+    }
+
+    fn is_unshaped(&self, id: Id) -> bool {
+        let is_unset = |tensor: &Placed| {
+            self.bytes.get(tensor.shape_at as usize..).is_some_and(|sizes| sizes.starts_with(&[0; 4]))
+        };
+        self.script.tensor(id).is_some_and(|tensor| tensor.info.is_dynamic && is_unset(tensor))
     }
 
     fn assign(&mut self, id: Id, value: Scalar) -> Lowered {

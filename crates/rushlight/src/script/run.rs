@@ -142,8 +142,7 @@ pub fn run(
         .get_mut(..plan.arena_bytes)
         .and_then(|arena| arena.split_at_mut_checked(arena.len().wrapping_sub(script.frame_bytes)));
     let (arena, bytes) = parts.ok_or(too_small)?;
-    bytes.fill(0);
-    let mut frame = Frame { script, bytes };
+    let mut frame = Frame::new(script, bytes);
     for (index, input) in inputs.iter().enumerate() {
         receive(&mut frame, arena, index, input, shapes.get(index))?;
     }
@@ -176,11 +175,17 @@ pub struct Rehearsal {
     pub arena_bytes: usize,
     /// Something has depended on data, which a rehearsal lacks.
     guessing: bool,
+    isa: Isa,
 }
 
 impl Sink for Rehearsal {
-    fn emit(&mut self, _: &dyn Emitted, step: Step) -> Lowered {
-        self.arena_bytes = self.arena_bytes.max(step.write.span().end).max(step.scratch.span().end);
+    fn emit(&mut self, kernel: &dyn Emitted, step: Step) -> Lowered {
+        self.allow(
+            step.write
+                .span()
+                .end
+                .max(step.scratch.span().start.saturating_add(kernel.most_scratch_bytes(self.isa))),
+        );
         Ok(())
     }
 
@@ -192,6 +197,10 @@ impl Sink for Rehearsal {
         let buffer = reserve(temporaries, bytes, Space::Arena)?;
         self.arena_bytes = self.arena_bytes.max(*temporaries);
         Ok((buffer, None))
+    }
+
+    fn allow(&mut self, end: usize) {
+        self.arena_bytes = self.arena_bytes.max(end);
     }
 
     fn peek(&mut self, _: Buffer) -> Result<Option<&[u8]>, Problem> {
@@ -206,26 +215,28 @@ pub fn rehearse(frame: &mut Frame, constants: &[&[u8]], isa: Isa) -> Result<Rehe
     let is_variable = |&id: &Id| matches!(script.values.get(id as usize), Some(Entry::Variable(_)));
     let mut rehearsal = Rehearsal {
         arena_bytes: script.temporaries,
+        isa,
         guessing: script.list(script.inputs).iter().any(is_variable),
     };
+    frame.enlarge();
+    frame.guessing = rehearsal.guessing;
     for (index, instruction) in script.instructions.iter().enumerate() {
+        // A loop's results grow with each turn, and this has been only the first.
+        if matches!(*instruction, Instruction::JumpIfFalse { target, .. } if target as usize <= index) {
+            frame.enlarge();
+        }
         let &Instruction::Call { lower, arguments } = instruction else { continue };
-        match frame.lower(index, (lower, arguments), constants, isa, &mut rehearsal) {
+        let mut result = frame.lower(index, (lower, arguments), constants, isa, &mut rehearsal);
+        if rehearsal.guessing && !frame.guessing {
+            // Once more, so that its own guess does not shape its outputs either.
+            frame.enlarge();
+            frame.guessing = true;
+            result = frame.lower(index, (lower, arguments), constants, isa, &mut rehearsal);
+        }
+        match result {
             // A guess may be what it objects to.
             Err(Problem::Other(_) | Problem::Argument { .. }) if rehearsal.guessing => {}
             result => result.map_err(|problem| (index, problem))?,
-        }
-        // Nor may a guess make what follows look smaller than it can be.
-        for &id in script.list(arguments).iter().filter(|_| rehearsal.guessing) {
-            let list = if let Some(&Entry::List(range)) = script.values.get(id as usize) {
-                script.list(range)
-            } else {
-                &[id]
-            };
-            for (&id, tensor) in list.iter().filter_map(|id| Some((id, script.tensor(*id)?))) {
-                let bounds: Shape = tensor.info.shape().iter().map(|&size| size as usize).collect();
-                frame.resize(id, &bounds).map_err(|problem| (index, problem))?;
-            }
         }
     }
     rehearsal.arena_bytes = rehearsal.arena_bytes.next_multiple_of(4);

@@ -138,8 +138,7 @@ pub fn abs<const D: DTypes>(call: &mut Call) -> Lowered {
     if !input.dtype.is_complex() {
         return unary::<D>(call, typed!(wide f::abs));
     }
-    let (out, parts) =
-        (call.typed_output(input.dtype.wide(), input.shape())?, input.parts()?.removed(input.rank));
+    let (out, parts) = (call.typed_output(input.dtype.wide(), input.shape())?, input.real()?);
     call.map(choose(typed!(real f::hypot), out.dtype)?, [0; 3], &[&parts, &parts.advanced(1)], &out)
 }
 

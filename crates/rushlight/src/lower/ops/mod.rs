@@ -343,6 +343,7 @@ operators! {
     }
     Numbers {
         "aten::sym_size.int" => numbers::size,
+        "aten::sym_stride.int" => numbers::stride,
         "aten::sym_numel" => |call| give(call, Int(call.tensor(0)?.elements() as i64)),
         "aten::_local_scalar_dense" => numbers::item,
         "executorch_prim::add.Scalar" =>

@@ -34,11 +34,9 @@ pub fn give_changed(call: &mut Call, changed: &View) -> Lowered {
 
 pub fn copy_in_place<const D: DTypes>(call: &mut Call) -> Lowered {
     let (target, source) = (call.tensor(0)?, call.tensor(1)?);
-    // A loop's dynamic carry takes its shape from its first value.
-    let target = match source.broadcast_to(&target) {
-        Ok(_) if source.rank != target.rank || source.elements() == target.elements() => target,
-        _ => call.output_at(0, source.shape()).or_else(|_| call.output_at(0, target.shape()))?,
-    };
+    // A loop's carry takes its shape from its first value.
+    let target =
+        if call.values.is_unshaped(call.id(0)?) { call.output_at(0, source.shape())? } else { target };
     call.convert::<D>(&source, &target)?;
     give_changed(call, &target)
 }
@@ -199,13 +197,15 @@ pub fn reshape(call: &mut Call) -> Lowered {
         .iter()
         .map(|&size| if size == -1 { input.elements() / known.max(1) } else { size as usize })
         .collect();
-    require(input.reshaped(&shape)?.elements() == input.elements(), "its input and output differ in size")?;
     let out = call.output_at(2, &shape)?;
-    if out.is_dense_in(&CONTIGUOUS) {
-        return call.copy(&input, &out.reshaped(input.shape())?);
+    let is_flat = out.is_dense_in(&CONTIGUOUS);
+    let input = if is_flat { input } else { call.arranged(&input, &CONTIGUOUS)? };
+    require(out.elements() == input.elements(), "its input and output differ in size")?;
+    if is_flat {
+        call.copy(&input, &out.reshaped(input.shape())?)
+    } else {
+        call.copy(&input.reshaped(&shape)?, &out)
     }
-    let flat = call.arranged(&input, &CONTIGUOUS)?;
-    call.copy(&flat.reshaped(&shape)?, &out)
 }
 
 /// Between `[.., c * r * r, y, x]` and `[.., c, y * r, x * r]`.

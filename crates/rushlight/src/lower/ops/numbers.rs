@@ -17,10 +17,15 @@ pub fn size(call: &mut Call) -> Lowered {
     give(call, Int(input.sizes[call.dim(1, &input)?] as i64))
 }
 
+pub fn stride(call: &mut Call) -> Lowered {
+    let input = call.tensor(0)?;
+    give(call, Int(input.strides[call.dim(1, &input)?] as i64))
+}
+
 pub fn item(call: &mut Call) -> Lowered {
     let input = call.tensor(0)?;
     require(input.elements() == 1 && !input.dtype.is_complex(), "its input is not one real number")?;
-    let value = call.peek(&input)?.unwrap_or(Scalar::from_bits(0, input.dtype));
+    let value = call.peek(&input)?.unwrap_or(Scalar::from_bits(Int(1).bits(input.dtype), input.dtype));
     give(call, value)
 }
 
@@ -31,10 +36,12 @@ pub fn arithmetic(
     real: fn(f64, f64) -> Option<f64>,
 ) -> Lowered {
     let result = match [call.scalar(0)?, call.scalar(1)?] {
-        [a @ Double(_), b] | [a, b @ Double(_)] => real(a.get(), b.get()).map(Double),
-        [a, b] => whole(a.get(), b.get()).map(Int),
+        [a @ Double(_), b] | [a, b @ Double(_)] => real(a.get(), b.get()).map(Double).ok_or(Double(1.0)),
+        [a, b] => whole(a.get(), b.get()).map(Int).ok_or(Int(1)),
     };
-    give(call, result.ok_or("it divides by zero")?)
+    // A rehearsal goes on after a failure, and needs the result's type.
+    give(call, result.unwrap_or_else(|stand_in| stand_in))?;
+    require(result.is_ok(), "it divides by zero")
 }
 
 pub fn floor_divide(call: &mut Call) -> Lowered {
@@ -50,8 +57,8 @@ pub fn modulo(call: &mut Call) -> Lowered {
 }
 
 pub fn divide(call: &mut Call) -> Lowered {
-    require(call.number(1)? != 0.0, "it divides by zero")?;
-    give(call, Double(call.number(0)? / call.number(1)?))
+    give(call, Double(call.number(0)? / call.number(1)?))?;
+    require(call.number(1)? != 0.0, "it divides by zero")
 }
 
 fn ordering(call: &Call) -> Result<Option<Ordering>, Problem> {

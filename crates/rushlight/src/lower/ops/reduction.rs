@@ -230,7 +230,7 @@ pub fn running_minimum<const D: DTypes>(call: &mut Call) -> Lowered {
     let along = Along::named(call)?;
     let (values, indices) =
         (call.output_at(2, along.input.shape())?, call.output_at(3, along.input.shape())?);
-    search::<D>(call, &along, typed!(wide order::running_best), Choice::Smallest, &indices, Some(&values))
+    search::<D>(call, &along, typed!(wide order::best), Choice::Smallest, &indices, Some(&values))
 }
 
 pub fn top_k<const D: DTypes>(call: &mut Call) -> Lowered {

@@ -63,6 +63,7 @@ pub fn nearest(call: &mut Call) -> Lowered {
             && (0..out.sizes[dim]).all(|at| index(dim, at) == at / times))
         .then_some(times)
     });
+    call.allow(4 * (out.sizes[2] + 1) * (out.sizes[3] + 1));
     match down.zip(across) {
         Some((down, across)) => call.copy_into(
             &input.inserted(4, across, 0)?.inserted(3, down, 0)?,
@@ -79,6 +80,11 @@ pub fn interpolate<const D: DTypes>(call: &mut Call, filter: Filter, factors: Fa
     let (out, dtype) =
         (resized(call, &input, factors)?, if input.dtype.is_float() { input.dtype.wide() } else { F32 });
     let mut image = call.cast::<D>(&input, dtype)?;
+    let widths = [
+        input.elements() / input.sizes[3],
+        out.elements() / out.sizes[3] * if out.dtype == dtype { 0 } else { 3 },
+    ];
+    call.allow((widths[0] + widths[1]).saturating_mul(out.sizes[3] * dtype.size()));
     for dim in [3, 2].into_iter().filter(|&dim| input.sizes[dim] != out.sizes[dim]) {
         let sizes @ [outputs, inputs] = [out.sizes[dim], input.sizes[dim]];
         let scale = match aligns_corners {
@@ -149,7 +155,7 @@ pub fn fourier<const D: DTypes>(call: &mut Call) -> Lowered {
         call.temporary(out.dtype, input.shape(), &input.order_ending_in(1 << last))?,
     );
     call.fill(Int(0), &signal)?;
-    call.copy_into(&input, &signal.parts()?.removed(signal.rank), &signal.parts()?, true)?;
+    call.copy_into(&input, &signal.real()?, &signal.parts()?, true)?;
     for &dim in dims.iter().rev() {
         let dim = dimension(input.rank, dim)?;
         let (len, order) = (input.sizes[dim], signal.order_ending_in(1 << dim));
