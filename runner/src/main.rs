@@ -137,7 +137,7 @@ fn serve(bulk: &Bulk, model: &mut Model, stack_bytes: &mut usize) {
     };
     let plan = model.plan();
     let (mut given, mut results, mut sizes, mut calls) =
-        (buffers(plan.inputs), buffers(plan.outputs), [[0u32; 8]; 32], [0; 4]);
+        (buffers(plan.inputs), buffers(plan.outputs), [[1u32; 8]; 32], [0; 4]);
     checked(source.read_exact(&mut calls), FILES);
     for _ in 0..u32::from_le_bytes(calls) {
         let (mut inputs, mut shapes) = ([Input::from_bytes(DType::U8, &[]); 32], [&[][..]; 32]);

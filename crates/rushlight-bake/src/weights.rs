@@ -65,7 +65,7 @@ impl Weights {
 
     /// Where `buffer` is among these, if it is one of `constants`.
     pub fn moved(&mut self, buffer: Buffer, constants: &[&[u8]]) -> Buffer {
-        buffer.within(constants).map_or(buffer, |bytes| self.buffer(bytes))
+        buffer.within(constants).filter(|bytes| !bytes.is_empty()).map_or(buffer, |bytes| self.buffer(bytes))
     }
 
     /// A constant at a multiple of 16 bytes, as a delegate's payload is in its file.

@@ -200,7 +200,7 @@ impl DepthwiseTiling {
 }
 
 /// Helium keeps the sums of this many outputs of a linear layer at a time.
-pub(crate) const LINEAR_OUTPUTS: usize = 128;
+pub(crate) const LINEAR_OUTPUTS: usize = 160;
 
 pub(crate) fn linear_scratch_bytes(linear: &Linear, isa: Isa) -> usize {
     match isa {

@@ -223,6 +223,13 @@ impl<'a> Method<'a> {
         })
     }
 
+    /// An `Int` value, more quickly than `value` gives it.
+    pub fn int(&self, index: i64) -> Option<i64> {
+        let KernelTypes::Int(value) = item(self.values, "value", index).ok()?.val()? else { return None };
+        Some(value.int_val().unwrap_or(0))
+    }
+
+    #[inline(never)]
     fn tensor(&self, tensor: schema::Tensor<'a>) -> Result<Tensor<'a>, Error> {
         if tensor.storage_offset().unwrap_or(0) != 0 {
             return Err(Error::Corrupt("a tensor has a storage offset"));

@@ -1,6 +1,6 @@
 //! Hands a step's buffers to its kernel.
 
-use rushlight_kernels::{Done, Io, Kernel, MAX_READS};
+use rushlight_kernels::{Done, Io, Kernel};
 
 use crate::{Buffer, Input, Output, Space, Step};
 
@@ -14,36 +14,38 @@ pub struct Memory<'m, 'o> {
 impl Memory<'_, '_> {
     #[inline(always)]
     pub fn execute(&mut self, step: &Step, kernel: &dyn Kernel) -> Done {
+        let (write, scratch) =
+            (if step.write.space == Space::Arena { &step.write } else { &Buffer::NONE }, &step.scratch);
         // The arena falls into the two written parts, and three around them that can be read.
-        let in_arena = |buffer: &Buffer| match buffer.space {
-            Space::Arena => (buffer.offset as usize, buffer.len as usize),
-            _ => (0, 0),
-        };
-        let (write, scratch) = (in_arena(&step.write), in_arena(&step.scratch));
-        let write_first = write < scratch;
+        let write_first = write.offset.wrapping_add(write.len) <= scratch.offset;
         let (low, high) = if write_first { (write, scratch) } else { (scratch, write) };
-        let (front, back) = self.arena.split_at_mut_checked(high.0)?;
-        let ((below, front), (second, above)) =
-            (front.split_at_mut_checked(low.0)?, back.split_at_mut_checked(high.1)?);
-        let (first, between) = front.split_at_mut_checked(low.1)?;
+        let (front, back) = self.arena.split_at_mut_checked(high.offset as usize)?;
+        let (below, front) = front.split_at_mut_checked(low.offset as usize)?;
+        let ((first, between), (second, above)) =
+            (front.split_at_mut_checked(low.len as usize)?, back.split_at_mut_checked(high.len as usize)?);
+        let (above_at, between_at) = (high.offset as usize + second.len(), below.len() + first.len());
         let (mut write, scratch) = if write_first { (first, second) } else { (second, first) };
         if let Space::Output(index) = step.write.space {
-            write = self.outputs.get_mut(usize::from(index))?.bytes.get_mut(step.write.span())?;
+            write = self
+                .outputs
+                .get_mut(usize::from(index))?
+                .bytes
+                .get_mut(step.write.offset as usize..)?
+                .get_mut(..step.write.len as usize)?;
         }
-
-        let mut reads = [&[][..]; MAX_READS];
-        for (read, buffer) in reads.iter_mut().zip(&step.reads) {
+        let (constants, inputs, [a, b, c]) = (self.constants, self.inputs, &step.reads);
+        let read = |buffer: &Buffer| {
             let start = buffer.offset as usize;
-            let (memory, base) = match buffer.space {
-                Space::Constant(block) => (*self.constants.get(usize::from(block))?, 0),
-                Space::Arena if start >= high.0 => (&*above, high.0 + high.1),
-                Space::Arena if start >= low.0 => (&*between, low.0 + low.1),
-                Space::Arena => (&*below, 0),
-                Space::Input(index) => (self.inputs.get(usize::from(index))?.bytes, 0),
-                Space::Output(_) | Space::Misaligned(_) => return None,
+            // No step reads any other space.
+            let rest = match buffer.space {
+                Space::Constant(block) => constants.get(usize::from(block))?.get(start..),
+                Space::Input(index) => inputs.get(usize::from(index))?.bytes.get(start..),
+                _ if start >= above_at => above.get(start - above_at..),
+                _ if start >= between_at => between.get(start - between_at..),
+                _ => below.get(start..),
             };
-            *read = memory.get(start.wrapping_sub(base)..)?.get(..buffer.len as usize)?;
-        }
-        kernel.run(step.rows(), Io { reads, write, scratch })
+            rest?.get(..buffer.len as usize)
+        };
+        kernel.run(step.rows(), Io { reads: [read(a)?, read(b)?, read(c)?], write, scratch })
     }
 }

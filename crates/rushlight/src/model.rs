@@ -94,7 +94,7 @@ impl<'a> Model<'a> {
 
     /// The same, with a shape for each of the first inputs. An output needs room for its largest shape,
     /// and is written densely from the start of that; [`Self::output`] then gives its shape.
-    #[inline]
+    #[inline(always)]
     pub fn run_shaped(
         &mut self,
         inputs: &[Input],
@@ -120,9 +120,13 @@ impl<'a> Model<'a> {
             return (script.run)(plan, self.arena, inputs, shapes, outputs);
         }
         let mut memory = Memory { arena: self.arena, constants: plan.constants, inputs, outputs };
-        for (index, step) in plan.steps.iter().enumerate() {
+        let mut steps = plan.steps;
+        while let [step, later @ ..] = steps {
             let kernel = plan.kernels.get(usize::from(step.kernel));
-            kernel.and_then(|kernel| memory.execute(step, *kernel)).ok_or(Error::Step(index))?;
+            kernel
+                .and_then(|kernel| memory.execute(step, *kernel))
+                .ok_or_else(|| Error::Step(plan.steps.len() - steps.len()))?;
+            steps = later;
         }
         Ok(())
     }

@@ -26,7 +26,13 @@ macro_rules! dtypes {
 
             /// The bytes in one element.
             pub const fn size(self) -> usize {
-                match self { $(Self::$variant => $bytes,)* }
+                // A match would be a table of words, in each function that has it.
+                const SIZES: &[u8; 32] = &{
+                    let mut sizes = [0; 32];
+                    $(sizes[$code] = $bytes;)*
+                    sizes
+                };
+                SIZES[self as usize] as usize
             }
         }
 
@@ -84,6 +90,7 @@ pub struct TensorInfo {
     /// The shape is then the largest that the tensor can have.
     pub is_dynamic: bool,
     rank: u8,
+    elements: u32,
     sizes: [u32; MAX_RANK],
     order: [u8; MAX_RANK],
 }
@@ -102,12 +109,14 @@ impl TensorInfo {
             quantization,
             is_dynamic: false,
             rank: shape.len() as u8,
+            elements: 1,
             sizes: [1; MAX_RANK],
             order: [0; MAX_RANK],
         };
         let mut axis = 0;
         while axis < shape.len() {
             (info.sizes[axis], info.order[axis]) = (shape[axis], dim_order[axis]);
+            info.elements = info.elements.saturating_mul(shape[axis]);
             axis += 1;
         }
         info
@@ -140,13 +149,14 @@ impl TensorInfo {
     }
 
     pub fn elements(&self) -> usize {
-        self.sizes.iter().map(|&size| size as usize).product()
+        self.elements as usize
     }
 
     pub fn bytes(&self) -> usize {
         self.elements() * self.dtype.size()
     }
 
+    #[inline(always)]
     pub(crate) fn accept(&self, role: Role, index: usize, dtype: DType, bytes: &[u8]) -> Result<(), Error> {
         if dtype != self.dtype {
             Err(Error::DType { role, index, expected: self.dtype, given: dtype })

@@ -76,21 +76,29 @@ unsafe extern "C" fn accumulate<const VECTORS: usize, const SKIPS: bool>(passes:
 /// Scales eight sums at a time, and saturates them to int8. Unless `SIGNED`, negative results may round wrongly.
 #[inline(always)]
 fn finish<const SIGNED: bool>(linear: &Linear, sums: &[i32], out: &mut [i8]) {
+    // The multiply can then add the zero point, ahead of the shift.
+    let early = if SIGNED { 0 } else { -linear.scale.shift };
     // SAFETY: the count is within both slices.
     unsafe {
-        vector_asm!(["q0" "q1"]
+        vector_asm!(["q0" "q1" "q2"]
+            ".if !{signed}", "vdup.32 q2, {multiplier}", ".endif",
             "wls lr, {eights}, 3f",
             "2: vld20.32 {{q0, q1}}, [{sums}]",
             "vld21.32 {{q0, q1}}, [{sums}]!",
+            ".if {signed}",
             "vqrdmulh.s32 q0, q0, {multiplier}",
             "vqrdmulh.s32 q1, q1, {multiplier}",
-            ".if {signed}", "vqdmlah.s32 q0, q0, {one}", ".endif",
+            "vqdmlah.s32 q0, q0, {one}",
+            ".else",
+            "vqrdmlash.s32 q0, q2, {zero_point}",
+            "vqrdmlash.s32 q1, q2, {zero_point}",
+            ".endif",
             "vrshl.s32 q0, {shift}",
             ".if {signed}", "vqdmlah.s32 q1, q1, {one}", ".endif",
             "vqmovnb.s32 q0, q0",
             "vrshl.s32 q1, {shift}",
             "vqmovnt.s32 q0, q1",
-            "vqadd.s16 q0, q0, {zero_point}",
+            ".if {signed}", "vqadd.s16 q0, q0, {zero_point}", ".endif",
             "vqmovnb.s16 q0, q0",
             "vstrb.16 q0, [r0], #8",
             "le lr, 2b",
@@ -98,7 +106,7 @@ fn finish<const SIGNED: bool>(linear: &Linear, sums: &[i32], out: &mut [i8]) {
             sums = inout(reg) sums.as_ptr() => _, eights = in(reg) sums.len().min(out.len()) / 8, one = in(reg) 1,
             signed = const SIGNED as u8,
             multiplier = in(reg) linear.scale.multiplier, shift = in(reg) i32::from(linear.scale.shift),
-            zero_point = in(reg) i32::from(linear.zero_point), inout("r0") out.as_mut_ptr() => _,
+            zero_point = in(reg) i32::from(linear.zero_point).wrapping_shl(early as u32), inout("r0") out.as_mut_ptr() => _,
         );
     }
 }

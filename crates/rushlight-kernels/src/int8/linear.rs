@@ -38,7 +38,7 @@ impl Linear {
 
     /// Whether this kernel takes such a layer. Others are pointwise convolutions of one pixel.
     pub fn suits(outputs: usize, scale: Scale) -> bool {
-        outputs >= 8 && scale.shift < 0
+        outputs >= 8 && (-23..0).contains(&scale.shift)
     }
 
     pub(crate) fn reference(&self, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8]) -> Done {
@@ -69,7 +69,7 @@ impl Operation for Linear {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let input = io.read(0)?.get(..self.inputs).filter(|_| Self::suits(self.outputs, self.scale))?;
+        let input = io.read(0)?.get(..self.inputs)?;
         L::linear(self, input, io.read(1)?, io.read(2)?, cast_mut(io.write)?, io.scratch)
     }
 }

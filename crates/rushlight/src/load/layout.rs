@@ -5,7 +5,7 @@ use core::ops::Range;
 use rushlight_pte::{self as pte, DataFile, Instruction, Method, Storage, Tensor};
 
 use super::{LoadError, MAX_DATA_FILES, MAX_TENSORS};
-use crate::lower::{Id, MAX_BYTES, Problem, Scalar, Shape, Value, View, permutation, require, reserve};
+use crate::lower::{Id, MAX_BYTES, Problem, Scalar, Value, View, permutation, require, reserve};
 use crate::{Buffer, DType, Space, StateTensor, TensorInfo};
 
 /// The blocks of constants are the file, then this, then the data files.
@@ -24,9 +24,11 @@ pub struct Layout<'a> {
 pub fn dense(tensor: &Tensor) -> Result<View, Problem> {
     let dtype = DType::from_code(tensor.scalar_type).ok_or("a tensor's dtype is not supported")?;
     require(tensor.sizes.len() <= 8, "a tensor has more than 8 dimensions")?;
-    require(tensor.sizes.iter().all(|size| size >= 0), "a tensor has a negative size")?;
-    let order = permutation(tensor.sizes.len(), tensor.dim_order.iter().map(|&dim| dim.into()))?;
-    View::new(dtype, &tensor.sizes.iter().map(|size| size as usize).collect::<Shape>(), &order)
+    let (order, mut sizes) =
+        (permutation(tensor.sizes.len(), tensor.dim_order.iter().map(|&dim| dim.into()))?, [0; 8]);
+    // A negative size becomes one that is too large.
+    sizes.iter_mut().zip(tensor.sizes).for_each(|(slot, size)| *slot = size as usize);
+    View::new(dtype, &sizes[..tensor.sizes.len()], &order)
 }
 
 pub fn describe(tensor: &Tensor) -> Result<TensorInfo, Problem> {
@@ -71,14 +73,6 @@ impl<'a> Layout<'a> {
         }
         if arenas == 3 && method.program().methods().len() > 1 {
             layout.shared_bytes = layout.arena(1)?.start;
-        }
-        // The exporter's lifted tensors come first. Here a missing one can be refused by its name.
-        for id in 0..layout.lifted()? {
-            if let pte::Value::Tensor(tensor @ Tensor { storage: Storage::External(name), .. }) =
-                method.value(id.into())?
-            {
-                layout.external(&tensor, name)?;
-            }
         }
         Ok(layout)
     }
@@ -171,6 +165,14 @@ impl<'a> Layout<'a> {
         Ok((View { buffer: buffer.unwrap_or(view.buffer), ..view }, buffer.is_some()))
     }
 
+    /// A tensor whose shape is known. Anything else takes a script.
+    pub fn tensor(&self, id: Id) -> Result<Tensor<'a>, Problem> {
+        match self.method.value(id.into())? {
+            pte::Value::Tensor(tensor) if !tensor.is_dynamic => Ok(tensor),
+            _ => Err(Problem::Dynamic),
+        }
+    }
+
     pub fn text(&self, bytes: &[u8]) -> Buffer {
         let place = self.method.program().place_of(bytes);
         Buffer { space: Space::Constant(0), offset: place.start as u32, len: place.len() as u32 }
@@ -192,17 +194,20 @@ impl<'a> Layout<'a> {
     }
 
     /// Calls `visit` with each mutable buffer: a lifted tensor with planned memory that is no input.
-    pub fn each_state_tensor(&self, visit: &mut dyn FnMut(StateTensor)) -> Result<(), Problem> {
+    /// A lifted tensor that the data files lack is refused here, where that can be by its name.
+    pub fn each_state_tensor(&self, visit: &mut dyn FnMut(StateTensor)) -> Result<(), LoadError<'a>> {
         for id in
             (0..self.lifted()?).filter(|&id| !self.method.inputs().iter().any(|input| input as Id == id))
         {
-            if let pte::Value::Tensor(tensor @ Tensor { place: Some(_), .. }) =
-                self.method.value(id.into())?
-            {
-                let (view, _) = self.view(&tensor)?;
+            let pte::Value::Tensor(ref tensor) = self.method.value(id.into())? else { continue };
+            if let Storage::External(name) = tensor.storage {
+                self.external(tensor, name)?;
+            }
+            if tensor.place.is_some() {
+                let (view, _) = self.view(tensor)?;
                 visit(StateTensor {
                     place: view.buffer,
-                    initial: self.stored(&tensor, &view)?.unwrap_or(Buffer::NONE),
+                    initial: self.stored(tensor, &view)?.unwrap_or(Buffer::NONE),
                 });
             }
         }

@@ -16,7 +16,6 @@ pub use self::error::{LoadError, Missing};
 use self::layout::{DERIVED, Layout, describe};
 pub use self::script::{SCRIPTS, Scripts};
 use self::steps::Builder;
-use self::values::FileValues;
 pub use crate::lower::{Operators, Problem};
 use crate::{Buffer, DType, Plan, Space, State, StateTensor, TensorInfo};
 
@@ -76,6 +75,7 @@ impl<'a> Loader<'a> {
         Self { operators, data: &[] }
     }
 
+    #[inline(never)]
     fn survey(&self, program: &Program<'a>, name: &str) -> Result<Survey<'a>, LoadError<'a>> {
         let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
         Missing::of(method, self.operators).map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
@@ -127,16 +127,18 @@ impl<'a> Loader<'a> {
             filled(&memory, state_tensors, StateTensor { place: Buffer::NONE, initial: Buffer::NONE })
                 .ok_or(too_small)?;
         let mut slots = tensors.iter_mut();
-        layout.each_state_tensor(&mut |tensor| slots.next().into_iter().for_each(|slot| *slot = tensor))?;
+        if state_tensors > 0 {
+            layout
+                .each_state_tensor(&mut |tensor| slots.next().into_iter().for_each(|slot| *slot = tensor))?;
+        }
         let state = &*memory.alloc(State::new(tensors, layout.shared_bytes)).map_err(|_| too_small)?;
 
         let (mut kernels, mut steps, mut script) = (&[][..], &[][..], None);
         let arena_bytes = match form {
             Ok(counted) => {
-                let (mut builder, values) =
-                    (counted.with_tables(&memory).ok_or(too_small)?, FileValues::new(&layout)?);
+                let mut builder = counted.with_tables(&memory).ok_or(too_small)?;
                 for (info, id) in boundary.iter_mut().zip(ids) {
-                    *info = describe(&values.tensor(id as u32)?)?;
+                    *info = describe(&layout.tensor(id as u32)?)?;
                 }
                 builder.lower(&layout, &self.operators, state.tensors)?;
                 let tables = builder.tables.ok_or(too_small)?;

@@ -3,7 +3,7 @@
 use rushlight_pte::{self as pte, List, Tensor};
 
 use super::MAX_TENSORS;
-use super::layout::{Layout, alias, dense, item, lie_alike};
+use super::layout::{Layout, alias, item, lie_alike};
 use crate::lower::{Id, Lowered, Problem, Scalar, Value, Values, View, require, reserve};
 use crate::{Buffer, Space};
 
@@ -24,72 +24,84 @@ impl<'l, 'a> FileValues<'l, 'a> {
     pub fn new(layout: &'l Layout<'a>) -> Result<Self, Problem> {
         let mut values = Self { layout, instruction: 0, input_places: heapless::Vec::new() };
         for id in layout.method.inputs() {
-            let (view, planned) = layout.view(&values.tensor(id as Id)?)?;
+            let (view, planned) = layout.view(&layout.tensor(id as Id)?)?;
             let _ = values.input_places.push(if planned { view.buffer } else { Buffer::NONE });
         }
         Ok(values)
-    }
-
-    pub fn tensor(&self, id: Id) -> Result<Tensor<'a>, Problem> {
-        match self.layout.method.value(id.into())? {
-            pte::Value::Tensor(tensor) if !tensor.is_dynamic => Ok(tensor),
-            _ => Err(Problem::Dynamic),
-        }
     }
 
     /// Outputs that the exporter left to the caller follow its arenas. This is where the first `count` end.
     pub fn outputs_end(&self, count: usize) -> Result<usize, Problem> {
         let mut end = self.layout.planned_bytes;
         for id in self.layout.method.outputs().iter().take(count) {
-            let (view, planned) = self.layout.view(&self.tensor(id as Id)?)?;
+            let (view, planned) = self.layout.view(&self.layout.tensor(id as Id)?)?;
             reserve(&mut end, if planned { 0 } else { view.buffer.len as usize }, Space::Arena)?;
         }
         Ok(end)
     }
 
-    fn view(&self, mut id: Id, mut tensor: Tensor<'a>, written: bool) -> Result<View, Problem> {
-        let (method, wanted) = (&self.layout.method, dense(&tensor)?);
-        let mut earlier = method.instructions().take(self.instruction + 1).rev();
-        loop {
-            let (view, planned) = self.layout.view(&tensor)?;
-            if tensor.is_dynamic || view.buffer.len != wanted.buffer.len || !lie_alike(&view, &wanted) {
-                return Err(Problem::Dynamic);
-            }
-            if let Some(index) = position(method.inputs(), id) {
-                return Ok(wanted.at(Space::Input(index as u8), 0));
-            }
-            if planned {
-                return match self
-                    .input_places
-                    .iter()
-                    .rposition(|input| !written && input.len > 0 && input.contains(&view.buffer))
-                {
-                    Some(index) => Ok(wanted
-                        .at(Space::Input(index as u8), view.buffer.offset - self.input_places[index].offset)),
-                    None => Ok(wanted.at(view.buffer.space, view.buffer.offset)),
-                };
-            }
-            match earlier
-                .find_map(|instruction| alias(&instruction.ok()?).filter(|ids| ids[0] == id && ids[1] != id))
+    #[inline(never)]
+    fn view(&self, id: Id, tensor: &Tensor<'a>, written: bool) -> Result<View, Problem> {
+        let (mut view, planned) = self.layout.view(tensor)?;
+        let place = view.buffer;
+        (view.buffer.space, view.buffer.offset) = match position(self.layout.method.inputs(), id) {
+            _ if tensor.is_dynamic => return Err(Problem::Dynamic),
+            Some(index) => (Space::Input(index as u8), 0),
+            None if !planned => self.unplanned(id, &view, written)?,
+            None => match self
+                .input_places
+                .iter()
+                .rposition(|input| !written && input.len > 0 && input.contains(&place))
             {
-                Some([_, base]) => (id, tensor) = (base, self.tensor(base)?),
-                None => {
-                    return Ok(wanted.at(
-                        Space::Arena,
-                        self.outputs_end(position(method.outputs(), id).ok_or(Problem::Dynamic)?)? as u32,
-                    ));
+                Some(index) => (Space::Input(index as u8), place.offset - self.input_places[index].offset),
+                None => (place.space, place.offset),
+            },
+        };
+        Ok(view)
+    }
+
+    /// A tensor without memory is a view of another, or an output.
+    #[inline(never)]
+    fn unplanned(&self, id: Id, view: &View, written: bool) -> Result<(Space, u32), Problem> {
+        let (method, mut root) = (&self.layout.method, id);
+        for [result, base] in
+            method.instructions().take(self.instruction + 1).rev().filter_map(|earlier| alias(&earlier.ok()?))
+        {
+            if result == root && base != root {
+                let tensor = self.layout.tensor(base)?;
+                let (other, planned) = self.layout.view(&tensor)?;
+                if other.buffer.len != view.buffer.len || !lie_alike(&other, view) {
+                    return Err(Problem::Dynamic);
                 }
+                if planned || position(method.inputs(), base).is_some() {
+                    return self
+                        .view(base, &tensor, written)
+                        .map(|base| (base.buffer.space, base.buffer.offset));
+                }
+                root = base;
             }
         }
+        Ok((
+            Space::Arena,
+            self.outputs_end(position(method.outputs(), root).ok_or(Problem::Dynamic)?)? as u32,
+        ))
     }
 }
 
 impl Values for FileValues<'_, '_> {
     fn get(&self, id: Id) -> Result<Value, Problem> {
         match self.layout.method.value(id.into())? {
-            pte::Value::Tensor(tensor) => self.view(id, tensor, false).map(Value::Tensor),
-            other => Ok(self.layout.plain(&other)),
+            pte::Value::Tensor(ref tensor) => self.view(id, tensor, false).map(Value::Tensor),
+            ref other => Ok(self.layout.plain(other)),
         }
+    }
+
+    fn int(&self, id: Id, index: Option<usize>) -> Option<i64> {
+        let method = &self.layout.method;
+        method.int(match index {
+            Some(index) => item(&method.value(id.into()).ok()?, index)?.ok()?.into(),
+            None => id.into(),
+        })
     }
 
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem> {
@@ -100,7 +112,7 @@ impl Values for FileValues<'_, '_> {
     }
 
     fn resize(&mut self, id: Id, shape: &[usize]) -> Result<View, Problem> {
-        let view = self.view(id, self.tensor(id)?, true)?;
+        let view = self.view(id, &self.layout.tensor(id)?, true)?;
         require(view.shape() == shape, "its output's shape does not follow from its inputs")?;
         self.input_places
             .iter_mut()

@@ -21,6 +21,9 @@ pub enum Value {
 pub trait Values {
     fn get(&self, id: Id) -> Result<Value, Problem>;
 
+    /// An integer, or one from a list, if there is a quicker way to it than `get` and `item`.
+    fn int(&self, id: Id, index: Option<usize>) -> Option<i64>;
+
     /// The id means something only for a tensor.
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem>;
 
@@ -79,6 +82,9 @@ impl<'a> Arguments<'a> {
 
     #[inline(never)]
     pub fn scalar(&self, index: usize) -> Result<Scalar, Problem> {
+        if let Some(value) = self.values.int(self.id(index)?, None) {
+            return Ok(Scalar::Int(value));
+        }
         if let Value::Scalar(scalar) = self.value(index)? {
             Ok(scalar)
         } else {
@@ -120,6 +126,9 @@ impl<'a> Arguments<'a> {
 
     #[inline(never)]
     pub(crate) fn scalar_item(&self, index: usize, at: usize) -> Result<Scalar, Problem> {
+        if let Some(value) = self.values.int(self.id(index)?, Some(at)) {
+            return Ok(Scalar::Int(value));
+        }
         let (_, Value::Scalar(scalar)) = self.values.item(self.id(index)?, at)? else {
             return Err(wrong(index, "a list of numbers"));
         };

@@ -104,7 +104,10 @@ impl Call<'_> {
     /// The tensor dense in `order`, through a copy if it is not.
     #[inline(never)]
     pub(super) fn arranged(&mut self, view: &View, order: &Order) -> Result<View, Problem> {
-        let dense = self.staged(view, view.dtype, order)?;
+        if view.is_dense_in(order) {
+            return Ok(*view);
+        }
+        let dense = self.temporary(view.dtype, view.shape(), order)?;
         self.copy(view, &dense)?;
         Ok(dense)
     }
@@ -123,7 +126,8 @@ impl Call<'_> {
     #[inline(never)]
     pub(super) fn convert<const D: DTypes>(&mut self, from: &View, to: &View) -> Lowered {
         if from.dtype == to.dtype {
-            return self.copy(&from.broadcast_to(to)?, to);
+            let is_same = from.buffer == to.buffer && from.sizes == to.sizes && from.strides == to.strides;
+            return if is_same { Ok(()) } else { self.copy(&from.broadcast_to(to)?, to) };
         }
         if let Some(function) = conversion::<D>(from.dtype, to.dtype) {
             return self.map(function, [0; 3], &[from], to);
@@ -268,7 +272,10 @@ impl Call<'_> {
         out: &View,
     ) -> Lowered {
         let reads = [self.arranged(input, order)?.buffer, others[0], others[1]];
-        let result = self.staged(out, out.dtype, order)?;
+        if out.is_dense_in(order) {
+            return self.emit(kernel, &reads, out.buffer);
+        }
+        let result = self.temporary(out.dtype, out.shape(), order)?;
         self.emit(kernel, &reads, result.buffer)?;
         self.copy(&result, out)
     }

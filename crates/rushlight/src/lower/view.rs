@@ -5,7 +5,7 @@ use rushlight_kernels::float::Planes;
 use rushlight_kernels::{MAX_RANK, Strided};
 
 use super::{Problem, require};
-use crate::{Buffer, DType, Space};
+use crate::{Buffer, DType};
 
 /// Dimensions from the outermost in memory. Entries past the tensor's rank name no dimension.
 pub type Order = [u8; MAX_RANK];
@@ -56,32 +56,28 @@ impl View {
     /// A dense tensor, with a buffer of the right length that has no place yet.
     #[inline(never)]
     pub fn new(dtype: DType, shape: &[usize], order: &Order) -> Result<Self, Problem> {
-        let mut sizes = [1; MAX_RANK];
-        sizes.get_mut(..shape.len()).ok_or(TOO_MANY_DIMENSIONS)?.copy_from_slice(shape);
-        let bound = shape.iter().fold(dtype.size(), |bound, &size| bound.saturating_mul(size.max(1)));
-        require(bound <= MAX_BYTES, "a tensor is larger than 1 GiB")?;
-        Ok(Self { dtype, rank: shape.len(), sizes, strides: [0; MAX_RANK], buffer: Buffer::NONE }
-            .laid_out(order))
+        require(shape.len() <= MAX_RANK, TOO_MANY_DIMENSIONS)?;
+        let (mut sizes, mut strides, mut elements, mut is_empty) =
+            ([1; MAX_RANK], [0; MAX_RANK], 1usize, false);
+        for dim in order.iter().rev().map(|&dim| usize::from(dim) % MAX_RANK) {
+            let Some(&size) = shape.get(dim) else { continue };
+            (sizes[dim], strides[dim]) = (size, elements);
+            (elements, is_empty) = (elements.saturating_mul(size.max(1)), is_empty || size == 0);
+        }
+        let bytes = elements.saturating_mul(dtype.size());
+        require(bytes <= MAX_BYTES, "a tensor is larger than 1 GiB")?;
+        Ok(Self {
+            dtype,
+            rank: shape.len(),
+            sizes,
+            strides,
+            buffer: Buffer { len: if is_empty { 0 } else { bytes as u32 }, ..Buffer::NONE },
+        })
     }
 
     /// The same elements as a contiguous tensor of another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Result<Self, Problem> {
         Ok(Self { buffer: self.buffer, ..Self::new(self.dtype, shape, &CONTIGUOUS)? })
-    }
-
-    /// The same shape, dense in `order`, with no place yet.
-    #[inline(never)]
-    pub fn laid_out(mut self, order: &Order) -> Self {
-        let mut elements = 1;
-        for &dim in order.iter().rev() {
-            self.strides[usize::from(dim)] = elements;
-            elements *= self.sizes[usize::from(dim)].max(1);
-        }
-        Self { buffer: Buffer { len: (self.elements() * self.dtype.size()) as u32, ..Buffer::NONE }, ..self }
-    }
-
-    pub fn at(self, space: Space, offset: u32) -> Self {
-        Self { buffer: Buffer { space, offset, ..self.buffer }, ..self }
     }
 
     pub fn shape(&self) -> &[usize] {
@@ -99,8 +95,12 @@ impl View {
 
     #[inline(never)]
     pub fn is_dense_in(&self, order: &Order) -> bool {
-        let dense = self.laid_out(order);
-        (0..self.rank).all(|dim| self.sizes[dim] == 1 || self.strides[dim] == dense.strides[dim])
+        let mut elements = 1;
+        order.iter().rev().map(|&dim| usize::from(dim) % MAX_RANK).all(|dim| {
+            let stride = elements;
+            elements *= self.sizes[dim].max(1);
+            self.sizes[dim] == 1 || self.strides[dim] == stride
+        })
     }
 
     /// The order that the tensor is in.

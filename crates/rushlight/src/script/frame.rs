@@ -90,6 +90,14 @@ impl Values for Frame<'_> {
         })
     }
 
+    fn int(&self, id: Id, index: Option<usize>) -> Option<i64> {
+        match (self.script.values.get(id as usize)?, index) {
+            (&Entry::Scalar(Scalar::Int(value)), None) => Some(value),
+            (&Entry::List(range), Some(index)) => self.int(*self.script.list(range).get(index)?, None),
+            _ => None,
+        }
+    }
+
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem> {
         let Entry::List(range) = self.entry(list)? else { return Err(NO_VALUE.into()) };
         let id = *self.script.list(range).get(index).ok_or(NO_VALUE)?;

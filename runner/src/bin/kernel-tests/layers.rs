@@ -152,12 +152,12 @@ fn depthwise(bench: &mut Bench) {
 }
 
 fn linear(bench: &mut Bench) {
-    let any = [bench.size(1..=200), bench.size(8..=40), bench.size(120..=150)];
+    let any = [bench.size(1..=200), bench.size(8..=40), bench.size(150..=180)];
     let (inputs, outputs) = (bench.pick(&[any[0], any[0], 64, 128]), bench.pick(&[any[1], any[1], any[2]]));
     let packed = rushlight::ISA == rushlight::Isa::Helium && bench.rng.bool();
     let layout = if packed { WeightLayout::Packed } else { WeightLayout::Exported };
-    let (most_bias, lowest) = bench.pick(&[(20_000, -11), (20_000, -11), (i32::MAX, -31)]);
-    let biases: [i32; 150] = core::array::from_fn(|_| bench.rng.i32(-most_bias..=most_bias));
+    let (most_bias, lowest) = bench.pick(&[(20_000, -11), (20_000, -11), (i32::MAX, -23)]);
+    let biases: [i32; 180] = core::array::from_fn(|_| bench.rng.i32(-most_bias..=most_bias));
     let linear = Linear {
         inputs,
         outputs,

@@ -302,7 +302,7 @@ pub fn index_put<const D: DTypes>(call: &mut Call, in_place: bool) -> Lowered {
 pub fn nonzero<const D: DTypes>(call: &mut Call) -> Lowered {
     let input = call.tensor(0)?;
     let (positions, strides) =
-        (positions::<D>(call, &input, call.tensor(1)?.sizes[0])?, input.laid_out(&CONTIGUOUS).strides);
+        (positions::<D>(call, &input, call.tensor(1)?.sizes[0])?, input.reshaped(input.shape())?.strides);
     let out = call.typed_output(I64, &[positions.sizes[0], input.rank])?;
     let (strides, sizes) = (
         call.table(I64, input.rank, &|dim| strides[dim] as u64)?,
