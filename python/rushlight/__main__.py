@@ -1,98 +1,129 @@
-"""The Python half of `rushlight export`."""
+"""The Python half of `rushlight export`, which has the options and the cache, and writes the files.
+
+Standard input brings a request, as a line of JSON, and closes if the command dies. Standard output takes
+a line of JSON back: an `error`, or the `summary`, the `dependencies` and the lengths of the `files`
+that follow it. The first file is the program.
+"""
 
 import argparse
 import importlib.util
-import io
+import json
 import logging
 import os
+import signal
 import sys
+import threading
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-from rushlight.dependencies import make_rule, recorded_files
-from rushlight.errors import ExportError
-from rushlight.targets import find_target
+from rushlight import script, targets, vela
+from rushlight.dependencies import Recorder
+from rushlight.errors import ExportError, explained
+
+Files = dict[str, bytes]
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m rushlight", description=__doc__)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--target", required=True)
-    parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--rushlight", type=Path, required=True, help="the command that runs the check")
-    parser.add_argument("--depfile", type=Path)
-    parser.add_argument("--verbose", action="store_true")
-    options = parser.parse_args(arguments)
+    command = parser.parse_args().rushlight
+    request = json.loads(sys.stdin.readline())
+    replies = _take_over_standard_streams()
+    recorder, files = Recorder(), Files()
     try:
-        _export(options)
+        with explained("the export failed", "--verbose shows the whole traceback"):
+            summary, files = (
+                _run_script(request, recorder) if "script" in request else _export(request, command, recorder)
+            )
+        reply: dict[str, Any] = {
+            "summary": summary,
+            "dependencies": [asdict(each) for each in recorder.dependencies()],
+            "files": [(name, len(content)) for name, content in files.items()],
+        }
     except ExportError as error:
-        if options.verbose:
+        if request["verbose"]:
             traceback.print_exc()
-        print(f"error: {error}", file=sys.stderr)
-        return 1
+        reply = {"error": str(error)}
     except KeyboardInterrupt:
-        return 130
-    return 0
+        sys.exit(130)
+    with os.fdopen(replies, "wb") as stream:
+        stream.writelines([json.dumps(reply).encode(), b"\n", *files.values()])
 
 
-def _export(options: argparse.Namespace) -> None:
-    target = find_target(options.target)
-    for path in filter(None, (options.output, options.depfile)):
-        if path.resolve() == options.model.resolve():
-            raise ExportError(f"writing {path} would overwrite the model file")
-    # The model file may change the working directory.
-    output, executor_command = options.output.absolute(), options.rushlight.absolute()
-    depfile = options.depfile and options.depfile.absolute()
+def _take_over_standard_streams() -> int:
+    """Keeps the user's code and its children off the two pipes. Returns the one for replies."""
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
 
+    def stop_with_the_command() -> None:
+        os.read(requests, 1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=stop_with_the_command, daemon=True).start()
+    return replies
+
+
+def _run_script(request: Mapping[str, Any], recorder: Recorder) -> tuple[list[str], Files]:
+    recorder.add(request["script"])
+    with recorder.opened_files():
+        program = script.run(Path(request["script"]), request["arguments"], Path(request["generated"]))
+    return ["not checked against PyTorch: the script keeps its model to itself"], {"program": program}
+
+
+def _export(request: Mapping[str, Any], command: Path, recorder: Recorder) -> tuple[list[str], Files]:
+    target = targets.from_row(request["target"])
+    if isinstance(target, targets.EthosU):
+        recorder.add(vela.config_path(target.config))
     if not importlib.util.find_spec("executorch"):
         raise ExportError(
             f"{sys.executable} has no ExecuTorch; run `cargo xtask setup`, or install python/requirements.txt"
         )
+    if not request["verbose"]:
+        logging.disable()
+        warnings.simplefilter("ignore")
     # PyTorch and the exporter take seconds to import, so each waits until it is needed.
-    from rushlight.model import load_model
+    from rushlight.sources import load_model
 
-    with recorded_files() as dependencies:
-        model = load_model(options.model)
-    with nullcontext() if options.verbose else _silenced():
+    start, sys.dont_write_bytecode = Path.cwd(), True
+    with recorder.opened_files(), recorder.named_files():
+        model = load_model(request["model"], list(map(Path, request["calibration_data"])))
+    os.chdir(start)
+    sys.dont_write_bytecode = False
+    model = replace(model, keep_float=request["keep_float"])
+
+    with nullcontext() if request["verbose"] else _silenced():
+        from rushlight import export
         from rushlight.executor import Executor
-        from rushlight.export import export
 
-        result = export(model, target, Executor(executor_command))
-
-    if depfile:
-        _write_whole(depfile, make_rule(output, dependencies))
-    _write_whole(output, result.pte)
-    print(f"Exported {options.model} for {options.target} to {options.output} ({len(result.pte):,} bytes)")
-    for line in result.summary:
-        print(f"  {line}")
+        result = export.export(model, target, Executor(command, request["target"]["core"]))
+        files = {"program": export.bundled(result) if request["bundle"] else result.pte}
+        return result.summary, files | (
+            export.intermediates(model, target, result) if request["intermediates"] else {}
+        )
 
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """Hides the exporter's warnings and graph dumps, which concern its own developers."""
-    logging.disable()
+    """Hides the exporter's graph dumps, native code's included, which concern its own developers."""
+
+    def send_output_to(descriptor: int) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+            os.dup2(descriptor, stream.fileno())
+
+    visible = os.dup(2)
+    send_output_to(os.open(os.devnull, os.O_WRONLY))
     try:
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            yield
+        yield
     finally:
-        logging.disable(logging.NOTSET)
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """Leaves either the old file or the complete new one, whatever interrupts it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(content)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise ExportError(f"cannot write {path}: {error.strerror}") from error
+        send_output_to(visible)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

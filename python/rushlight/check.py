@@ -1,103 +1,92 @@
 """Holds an exported program to PyTorch: a wrong one is refused, and quantisation loss is measured."""
 
-import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
 
+from rushlight import culprit, running, state, tolerance
 from rushlight.difference import Difference, differences
 from rushlight.errors import ExportError
 from rushlight.executor import Executor
-from rushlight.lowering import Method, call_lowered, laid_out
-from rushlight.model import Model, Tensors, call_each, cloned
+from rushlight.lowering import Program, Source, laid_out
+from rushlight.model import Model, Tensors, call_each
+from rushlight.running import Run
 from rushlight.targets import Target
 
 MOST_SAMPLES = 8
 FEWEST_SAMPLES = 3
-# Float kernels differ from PyTorch's only in the order of their sums.
-FLOAT_TOLERANCE = 1e-3
-# Integer kernels round differently from the quantised graph's float ones. That costs about one int8
-# step, plus what later layers make of it, which is of the size of the quantisation loss itself.
-STEP_TOLERANCE = 0.03
-LOSS_TOLERANCE = 2.0
-# An error of half the signal is no longer noise on top of the model.
-MOST_LOSS = 0.5
+# A result that varies by less than this share of its size can fall within one int8 step.
+FAINT_VARIATION = 0.02
 
 
 @dataclass(frozen=True)
 class Fidelity:
-    """What the check measured, for each output."""
+    """What the check measured. The lists have an entry for each output."""
 
-    calls: int
+    run: Run
     from_original: Sequence[Difference]
     from_quantised: Sequence[Difference] | None
+    # The outputs that vary between calls in PyTorch, but too little for the export to show it.
+    flattened: Sequence[int] = ()
 
 
-@dataclass(frozen=True)
-class _Reference:
-    """The results that a correct export gives, and the RMS error allowed on each output."""
-
-    name: str
-    results: Sequence[Tensors]
-    allowed: Sequence[float]
-
-    def hold(self, actual: Sequence[Tensors]) -> list[Difference]:
-        found = differences(actual, self.results)
-        for output, (difference, allowed) in enumerate(zip(found, self.allowed, strict=True)):
-            if difference.error_rms > allowed:
-                raise ExportError(
-                    f"output {output} differs from {self.name} by {difference} "
-                    f"(worst on call {difference.worst_call + 1} of {len(actual)})"
-                )
-        return found
-
-
-def refuse_state(model: Model) -> None:
-    """The Cortex-M exporter freezes buffers, which a few calls would not reveal if they change slowly."""
-    instance = copy.deepcopy(model.module)
-    with torch.no_grad():
-        for inputs in _samples(model):
-            instance(*cloned(inputs))
-    for name, before in model.module.named_buffers():
-        if not torch.equal(instance.get_buffer(name).nan_to_num(), before.nan_to_num()):
-            raise ExportError(
-                f"the model changes its buffer '{name}' when called, and the Cortex-M exporter would freeze "
-                "it; take the state as an input and return its new value as an output"
-            )
-
-
-def check(model: Model, target: Target, pte: bytes, method: Method, executor: Executor) -> Fidelity:
-    """Raises ExportError unless the executor's results on `pte` are those of the model."""
-    samples = _samples(model)
+def check(model: Model, target: Target, program: Program, executor: Executor) -> Fidelity:
+    """Raises ExportError unless the results of the program's method `forward` are those of the model."""
+    source = program.methods["forward"].source
+    samples = _samples(model, in_sequence=bool(state.writes(source.graph)))
     calls = samples + _probes(model, samples[0])
     original = call_each(model.module, calls)
+    calls = [laid_out(inputs, target) for inputs in calls]
+    _refuse_changed_by_tracing(call_each(source.in_float, calls), original)
 
-    if method.quantised is None:
-        allowed = [FLOAT_TOLERANCE * each.signal_rms for each in differences(original, original)]
-        actual = executor.call_each(pte, calls)
-        return Fidelity(len(calls), _Reference("PyTorch", original, allowed).hold(actual), None)
+    def refusal(output: int, reference: str, difference: Difference) -> ExportError:
+        found = None
+        with suppress(Exception):  # The refusal stands even if its cause cannot be traced.
+            found = culprit.first_miscompiled(source, target, executor, calls)
+        remedy = (
+            "leave that layer in float with --keep-float"
+            if target.quantization
+            else "write that step another way"
+        )
+        advice = f"{found}\n  that is a fault in the exporter or in Rushlight; {remedy}" if found else ""
+        return ExportError(f"output {output} differs from {reference} by {_with_call(difference)}{advice}")
 
-    # Probes may leave the calibrated ranges, so only samples measure the loss.
-    in_range = slice(len(samples))
-    quantised = call_each(method.quantised, [laid_out(inputs, target) for inputs in calls])
-    loss = differences(quantised[in_range], original[in_range])
-    _refuse_lost_model(loss)
-    allowed = [STEP_TOLERANCE * each.signal_rms + LOSS_TOLERANCE * each.error_rms for each in loss]
-    reference = _Reference("the quantised PyTorch graph", quantised, allowed)
-    try:
-        actual = executor.call_each(pte, calls)
-        from_quantised = reference.hold(actual)
-    except ExportError:
-        _refuse_miscompiled(method, calls, target, reference)
-        raise
-    return Fidelity(len(calls), differences(actual[in_range], original[in_range]), from_quantised)
+    if target.quantization is None:
+        run = running.run(program, executor, calls)
+        found = differences(run.results, original)
+        for output, (difference, value) in enumerate(zip(found, original[0], strict=True)):
+            if tolerance.exceeds_float_noise(difference, value.dtype):
+                raise refusal(output, "PyTorch", difference)
+        return Fidelity(run, found, None)
+
+    # Probes, and repeats of a sample that add to a state, may leave the calibrated ranges.
+    in_range = slice(min(len(samples), len(model.samples)))
+    quantised = call_each(source.graph, calls)
+    losses = differences(quantised[in_range], original[in_range])
+    flattened = _refuse_lost_model(source, calls[in_range], quantised[in_range], original[in_range])
+    run = running.run(program, executor, calls)
+    from_quantised = differences(run.results, quantised)
+    from_original = differences(run.results[in_range], original[in_range])
+    for output, (difference, loss) in enumerate(zip(from_quantised, losses, strict=True)):
+        if tolerance.exceeds_rounding(difference, loss):
+            raise refusal(output, "the quantised PyTorch graph", difference)
+        if tolerance.is_lost(from_original[output]):
+            raise refusal(output, "PyTorch", from_original[output])
+    return Fidelity(run, from_original, from_quantised, flattened)
 
 
-def _samples(model: Model) -> list[Tensors]:
-    """Calibration samples from all over the set, repeated if they are too few to show any state."""
-    count = min(max(len(model.samples), FEWEST_SAMPLES), MOST_SAMPLES)
-    return [model.samples[index * len(model.samples) // count] for index in range(count)]
+def _with_call(difference: Difference) -> str:
+    return f"{difference} (worst on call {difference.worst_call + 1})"
+
+
+def _samples(model: Model, in_sequence: bool) -> list[Tensors]:
+    """Samples from all over the set, or its start for a stream. Too few to show any state are repeated."""
+    available = model.samples[:MOST_SAMPLES] if in_sequence else model.samples
+    count = min(len(available), MOST_SAMPLES)
+    chosen = [available[index * len(available) // count] for index in range(count)]
+    return (chosen * FEWEST_SAMPLES)[: max(count, FEWEST_SAMPLES)]
 
 
 def _probes(model: Model, sample: Tensors) -> list[Tensors]:
@@ -117,27 +106,38 @@ def _is_in_domain(model: Model, inputs: Tensors) -> bool:
     return all(output.isfinite().all() for output in outputs)
 
 
-def _refuse_lost_model(loss: Sequence[Difference]) -> None:
-    for output, difference in enumerate(loss):
-        if difference.relative > MOST_LOSS:
+def _refuse_changed_by_tracing(traced: Sequence[Tensors], original: Sequence[Tensors]) -> None:
+    for output, (difference, value) in enumerate(
+        zip(differences(traced, original), original[0], strict=True)
+    ):
+        if tolerance.exceeds_float_noise(difference, value.dtype):
             raise ExportError(
-                f"quantising has lost the model: output {output} differs from PyTorch by {difference}; "
-                "give real inputs in CalibrationInputs, bring values of very different sizes to a common "
-                "scale, or use the target 'portable'"
+                f"once traced, output {output} differs from PyTorch by {_with_call(difference)}\n"
+                "  tracing sees only tensors: keep state in a buffer made with register_buffer, and take "
+                "random numbers as an input"
             )
 
 
-def _refuse_miscompiled(method: Method, calls: list[Tensors], target: Target, reference: _Reference) -> None:
-    """After a failure, tells the exporter's faults from the executor's by running without the executor."""
-    try:
-        results = call_lowered(method, calls, target)
-    except Exception:  # No verdict, so the executor's own message stands.
-        return
-    try:
-        reference.hold(results)
-    except ExportError as error:
+def _refuse_lost_model(
+    source: Source, calls: Sequence[Tensors], quantised: Sequence[Tensors], original: Sequence[Tensors]
+) -> list[int]:
+    """Returns the outputs whose faint variation is gone, which is ordinary loss."""
+    flattened = []
+    for output, loss in enumerate(differences(quantised, original)):
+        variation = differences(original, [original[0]] * len(original))[output]
+        is_flat = variation.relative > 0 and all(
+            each[output].equal(quantised[0][output]) for each in quantised
+        )
+        if tolerance.is_lost(loss):
+            symptom = f"differs from PyTorch by {loss}"
+        elif is_flat and not loss.discrete and variation.relative > FAINT_VARIATION:
+            symptom = "no longer depends on the input"
+        else:
+            flattened += [output] * is_flat
+            continue
         raise ExportError(
-            f"the Cortex-M exporter miscompiled the model: {error}. It is known to do so for torch.cond "
-            "and for a convolution whose ReLU feeds torch.cat; restructure that part, or use the target "
-            "'portable'"
-        ) from error
+            f"quantising has lost the model: output {output} {symptom}{culprit.first_lost(source, calls) or ''}\n"
+            "  calibrate on real inputs, bring values of very different sizes to a common scale, or leave "
+            "that layer in float with --keep-float"
+        )
+    return flattened

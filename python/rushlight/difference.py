@@ -19,6 +19,8 @@ class Difference:
     error_rms: float
     largest: float
     worst_call: int
+    # Indices and flags are right or wrong, so their signal is 1 and their error the share that is wrong.
+    discrete: bool = False
 
     @property
     def relative(self) -> float:
@@ -27,6 +29,8 @@ class Difference:
         return self.error_rms / self.signal_rms if self.signal_rms else math.inf
 
     def __str__(self) -> str:
+        if self.discrete:
+            return f"{100 * self.relative:.3g}% of its elements"
         return f"{100 * self.relative:.3g}% RMS, at most {self.largest:.3g}"
 
 
@@ -39,10 +43,18 @@ def differences(actual: Sequence[Tensors], expected: Sequence[Tensors]) -> list[
 
 
 def _rows(calls: Sequence[Tensors], output: int) -> Tensor:
-    return torch.stack([outputs[output].flatten().double() for outputs in calls])
+    return torch.stack([outputs[output].flatten() for outputs in calls])
 
 
 def _difference(actual: Tensor, expected: Tensor) -> Difference:
+    if not expected.numel():
+        return Difference(0, 0, 0, 0)
+    if not expected.is_floating_point():
+        wrong = (actual != expected).double()
+        return Difference(
+            1, float(wrong.mean()), float(wrong.max()), int(wrong.sum(1).argmax()), discrete=True
+        )
+    actual, expected = actual.double(), expected.double()
     same = actual.isclose(expected, rtol=0, atol=0, equal_nan=True)
     error = (actual - expected).abs().nan_to_num(nan=math.inf, posinf=math.inf).masked_fill(same, 0)
     return Difference(

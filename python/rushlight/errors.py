@@ -18,25 +18,30 @@ class ExportError(Exception):
     """A refusal whose message is complete without a traceback."""
 
 
+def is_library_path(path: Path) -> bool:
+    """Whether it belongs to Python, to an installed package or to this one."""
+    return any(map(path.resolve().is_relative_to, _LIBRARY_FOLDERS))
+
+
 def is_users_file(path: Path) -> bool:
-    """Whether the file exists and belongs to neither Python, an installed package nor this one."""
-    return path.is_file() and not any(map(path.resolve().is_relative_to, _LIBRARY_FOLDERS))
+    return path.is_file() and not is_library_path(path)
 
 
 @contextmanager
-def explained(problem: str) -> Iterator[None]:
-    """Turns any exception into an ExportError: the problem, its cause, and the user's line."""
+def explained(problem: str, remedy: str = "") -> Iterator[None]:
+    """Turns any exception into an ExportError: the problem, its cause, the user's line and the remedy."""
     try:
         yield
     except ExportError:
         raise
     except (Exception, SystemExit) as error:
-        raise ExportError(f"{problem}: {_cause(error)}{_users_line(error)}") from error
+        advice = f"\n  {remedy}" if remedy else ""
+        raise ExportError(f"{problem}: {_cause(error)}{_users_line(error)}{advice}") from error
 
 
 def _cause(error: BaseException) -> str:
     # The exporter wraps a pass's exception in one that only lists the passes.
-    while type(error) is Exception and error.__cause__:
+    while error.__cause__ and (type(error) is Exception or type(error).__name__.endswith("PassBaseError")):
         error = error.__cause__
     first_line = str(error).strip().partition("\n")[0]
     return textwrap.shorten(f"{type(error).__name__}: {first_line}", 300).removesuffix(":")

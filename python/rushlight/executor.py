@@ -1,10 +1,12 @@
-"""Runs a .pte file on Rushlight's executor, through the `rushlight run` command."""
+"""Runs a .pte file on Rushlight's executor, through the `rushlight` command."""
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,18 +37,29 @@ def _load_outputs(folder: Path) -> Tensors:
 @dataclass(frozen=True)
 class Executor:
     command: Path
+    # The core that costs are given for.
+    core: str = "cortex-m55"
 
     def call_each(self, pte: bytes, calls: Sequence[Tensors]) -> list[Tensors]:
         """Makes the calls in order on one instance of the program."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "model.pte").write_bytes(pte)
-            arguments: list[str | Path] = [self.command.absolute(), "run", "model.pte", "-o", "."]
+            arguments: list[str | Path] = ["-o", "."]
             for call, inputs in enumerate(calls):
                 for path in save_tensors(call_folder(folder, call), "input", inputs):
                     arguments += ["-i", path]
-            run = subprocess.run(arguments, cwd=folder, capture_output=True, text=True)
-            if run.returncode != 0:
-                reason = run.stderr.strip().removeprefix("error: ") or f"exit status {run.returncode}"
-                raise ExportError(f"Rushlight cannot run the exported model: {reason}")
+            self._start("run", pte, folder, arguments)
             return [_load_outputs(call_folder(folder, call)) for call in range(len(calls))]
+
+    def inspect(self, pte: bytes) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory() as name:
+            return dict(json.loads(self._start("inspect", pte, Path(name), ["--json", "--on", self.core])))
+
+    def _start(self, subcommand: str, pte: bytes, folder: Path, arguments: Sequence[str | Path]) -> str:
+        (folder / "model.pte").write_bytes(pte)
+        command = [self.command.absolute(), subcommand, "model.pte", *arguments]
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if run.returncode != 0:
+            reason = run.stderr.strip().removeprefix("error: ").removeprefix("model.pte: ")
+            raise ExportError(f"Rushlight cannot run the exported model: {reason or run.returncode}")
+        return run.stdout

@@ -1,53 +1,83 @@
-"""One checked export, and its summary."""
+"""One checked export, with its summary and the files that can go with it."""
 
+import io
 from dataclasses import dataclass
 
-from rushlight.check import Fidelity, check, refuse_state
+import torch
+
+from rushlight import graphs, placement, summary
+from rushlight.check import Fidelity, check
 from rushlight.errors import explained
 from rushlight.executor import Executor
-from rushlight.lowering import Method, computes_in_float, lower
+from rushlight.lowering import Program, lower
 from rushlight.model import Model
-from rushlight.targets import CortexM, Target
+from rushlight.placement import Placed
+from rushlight.targets import Target, Vgf
 
 
 @dataclass(frozen=True)
 class Export:
-    pte: bytes
+    program: Program
+    fidelity: Fidelity
+    placed: list[Placed]
     summary: list[str]
+
+    @property
+    def pte(self) -> bytes:
+        return self.program.pte
 
 
 def export(model: Model, target: Target, executor: Executor) -> Export:
     """Exports the model as the method `forward`. Raises ExportError rather than return a wrong one."""
-    if isinstance(target, CortexM):
-        with explained("the model fails on its calibration data"):
-            refuse_state(model)
-    with explained("the exporter cannot convert the model"):
+    remedy = "write that step another way; a branch on a tensor's value needs torch.cond"
+    with explained("the exporter cannot convert the model", remedy):
         program = lower({"forward": model}, target)
-    method = program.methods["forward"]
     with explained("the export could not be checked"):
-        fidelity = check(model, target, program.pte, method, executor)
+        fidelity = check(model, target, program, executor)
 
-    summary = _quantisation(model, method) if isinstance(target, CortexM) else []
-    return Export(program.pte, summary + _fidelity(fidelity))
-
-
-def _quantisation(model: Model, method: Method) -> list[str]:
+    placed = placement.place(program.methods["forward"].lowered, target, executor.core)
     lines = [
-        f"calibrated on {len(model.calibration)} sample(s) from CalibrationInputs"
-        if model.calibration
-        else "calibrated on the example input alone; define CalibrationInputs with real inputs for accuracy"
+        *([summary.calibration(model)] if target.quantization else []),
+        *summary.fidelity(fidelity, target),
+        *summary.integer_tensors(program),
+        summary.size(program, fidelity, target),
+        *summary.places(placed, target),
     ]
-    if in_float := computes_in_float(method):
-        lines.append(f"not on int8 kernels: {', '.join(in_float)}")
-    return lines
+    return Export(program, fidelity, placed, lines)
 
 
-def _fidelity(fidelity: Fidelity) -> list[str]:
-    lines = [f"checked on the executor over {fidelity.calls} calls"]
-    for output, difference in enumerate(fidelity.from_original):
-        lines.append(f"output {output} differs from PyTorch by {difference}")
-        if fidelity.from_quantised:
-            lines.append(
-                f"output {output} differs from the quantised graph by {fidelity.from_quantised[output]}"
-            )
-    return lines
+def bundled(result: Export) -> bytes:
+    """A .bpte file, whose test cases are the check's calls with the results that passed it."""
+    from executorch.devtools import BundledProgram
+    from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
+    from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
+
+    run, results = result.fidelity.run, graphs.outputs(result.program.methods["forward"].lowered.graph_module)
+    cases = []
+    for inputs, outputs in zip(run.inputs, run.outputs, strict=True):
+        # A bundle's tensors lie in the program's own dim order. New states come first among its results.
+        pairs = zip(results[-len(outputs) :], outputs, strict=True)
+        expected = [
+            torch.empty_strided(each.shape, node.meta["val"].stride(), dtype=each.dtype).copy_(each)
+            for node, each in pairs
+        ]
+        cases.append(MethodTestCase(inputs, expected))
+    bundle = BundledProgram(result.program.serialised, [MethodTestSuite("forward", cases)])
+    return bytes(serialize_from_bundled_program_to_flatbuffer(bundle))
+
+
+def intermediates(model: Model, target: Target, result: Export) -> dict[str, bytes]:
+    """Each stage of the export, by file name."""
+    method, saved = result.program.methods["forward"], io.BytesIO()
+    torch.export.save(graphs.capture(model.module, model.example), saved)
+    texts = {"lowered.txt": str(method.lowered), "summary.txt": "\n".join(result.summary) + "\n"}
+    if target.quantization:
+        texts["quantised.txt"] = method.source.graph.print_readable(print_output=False)
+    files = {"exported.pt2": saved.getvalue()}
+    for index, (payload, partition) in enumerate(result.program.partitions.items()):
+        files[f"delegate_{index}.tosa"] = partition.tosa
+        if isinstance(target, Vgf):
+            files[f"delegate_{index}.vgf"] = payload
+        if partition.compiler_log:
+            texts[f"delegate_{index}_vela.txt"] = partition.compiler_log
+    return files | {name: text.encode() for name, text in texts.items()}

@@ -1,4 +1,4 @@
-"""The calls to the official exporter: from PyTorch modules to the bytes of a .pte file."""
+"""From PyTorch modules to the bytes of a .pte file, through the official exporter."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -7,26 +7,37 @@ from typing import Any
 from unittest import mock
 
 import torch
-from executorch.backends.cortex_m.edge_compile_config import cortex_m_edge_compile_config
-from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
-from executorch.backends.cortex_m.quantizer import quantization_configs
-from executorch.backends.cortex_m.quantizer.quantizer import CortexMQuantizer
-from executorch.backends.cortex_m.target_config import CortexMTargetConfig
-from executorch.exir import to_edge_transform_and_lower
+from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch import Tensor, nn
 from torch.export import ExportedProgram
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torch.fx import GraphModule
 
-from rushlight.model import Model, Tensors, call_each, cloned
-from rushlight.targets import CortexM, Target
+from rushlight import boundary, delegates, graphs, origin, quantising, state
+from rushlight.boundary import Boundary
+from rushlight.cortex_m import flow as cortex_m
+from rushlight.delegates import Partitions
+from rushlight.model import Model, Tensors, call_each
+from rushlight.targets import CortexM, Portable, Target
+
+
+@dataclass(frozen=True)
+class Source:
+    """A method that is ready to be lowered. A node has the same name in both graphs."""
+
+    # Quantised, if the target is: float operators between quantise and dequantise pairs.
+    graph: GraphModule
+    in_float: GraphModule
+    example: Tensors
 
 
 @dataclass(frozen=True)
 class Method:
     """One method of a program, at each stage of its export."""
 
-    # Float operators between quantise and dequantise pairs; None for a float target.
-    quantised: nn.Module | None
+    source: Source
+    # The conversions that integer inputs and outputs leave to the caller.
+    boundary: Boundary | None
     # The operators that the file holds.
     lowered: ExportedProgram
     operators: list[str]
@@ -36,38 +47,78 @@ class Method:
 class Program:
     pte: bytes
     methods: Mapping[str, Method]
+    partitions: Partitions
+    # The exporter's ExecutorchProgramManager.
+    serialised: Any
+
+
+def lower(models: Mapping[str, Model], target: Target) -> Program:
+    """Exports each model as the method of that name. Nothing here checks the result."""
+    return serialise({name: prepare(model, target) for name, model in models.items()}, target)
 
 
 @torch.no_grad()
-def lower(models: Mapping[str, Model], target: Target) -> Program:
-    """Exports each model as the method of that name. Nothing here checks the result."""
-    quantised: dict[str, nn.Module] = {}
+def prepare(model: Model, target: Target) -> Source:
+    """Traces the model and, if the target says so, calibrates and quantises it."""
+    graph, example = graphs.trace(model.module, model.example), laid_out(model.example, target)
+    if isinstance(target, Portable) or target.quantization is None:
+        return Source(graph, graph, example)
+
+    quantising.keep_in_float(graph, model.keep_float)
+    initial = state.detach(graph)
+    samples = [laid_out(sample, target) for sample in state.threaded(graph, model.samples, initial)]
+    initial = laid_out(initial, target)
     if isinstance(target, CortexM):
-        programs = {}
-        for name, model in models.items():
-            quantised[name] = _quantise(model, target)
-            programs[name] = _capture(quantised[name], laid_out(model.example, target))
-        passes = CortexMPassManager(
-            target_config=CortexMTargetConfig.from_target_string(target.name),
-            use_explicit_layout=target.explicit_layout,
-        )
-        edge = to_edge_transform_and_lower(programs, passes, compile_config=cortex_m_edge_compile_config())
+        graph = cortex_m.prepare(graph, example + initial, target)
     else:
-        programs = {name: _capture(model.module, model.example) for name, model in models.items()}
+        graph = graphs.plain(graphs.capture(graph, example + initial))
+    for carried in graphs.inputs(graph)[len(example) :]:
+        origin.keep_in_float(carried, state.REASON)
+    if isinstance(target, CortexM):
+        result = cortex_m.quantise(graph, samples, target)
+    else:
+        result = quantising.quantise(graph, samples, delegates.quantizer(target, target.quantization))
+    return Source(state.attach(result.graph, initial), state.attach(result.in_float, initial), example)
+
+
+@torch.no_grad()
+def serialise(sources: Mapping[str, Source], target: Target) -> Program:
+    programs: dict[str, ExportedProgram] = {}
+    boundaries: dict[str, Boundary] = {}
+    for name, source in sources.items():
+        graph, example = source.graph, source.example
+        if target.quantization and target.quantization.integer_io:
+            graph, boundaries[name] = boundary.strip(graph)
+            example = laid_out(boundaries[name].encode(example), target)
+        if isinstance(target, CortexM):
+            programs[name] = cortex_m.capture(graph, example, target)
+        else:
+            programs[name] = graphs.capture(graph, example)
+
+    partitions: Partitions = {}
+    if isinstance(target, Portable):
         edge = to_edge_transform_and_lower(programs)
+    elif isinstance(target, CortexM):
+        edge = cortex_m.to_edge(programs, target)
+    else:
+        edge, partitions = delegates.to_edge(programs, target)
 
     # Serialising rewrites the graphs in place, into a form that PyTorch cannot run.
-    lowered = {name: copy.deepcopy(edge.exported_program(name)) for name in models}
-    serialised = edge.to_executorch()
+    lowered = {name: copy.deepcopy(edge.exported_program(name)) for name in sources}
+    # Without this pass the file would lack the state's initial values. Every name contains "".
+    has_state = any(state.writes(source.graph) for source in sources.values())
+    passes = [InitializedMutableBufferPass([""])] if has_state else []
+    serialised = edge.to_executorch(ExecutorchBackendConfig(passes=passes, extract_delegate_segments=False))
     methods = {
         plan.name: Method(
-            quantised.get(plan.name),
+            sources[plan.name],
+            boundaries.get(plan.name),
             lowered[plan.name],
             sorted(f"{operator.name}.{operator.overload}".rstrip(".") for operator in plan.operators),
         )
         for plan in serialised.executorch_program.execution_plan
     }
-    return Program(serialised.buffer, methods)
+    return Program(serialised.buffer, methods, partitions, serialised)
 
 
 def computes_in_float(method: Method) -> list[str]:
@@ -89,35 +140,8 @@ def _conv2d_in_double(image: Tensor, weight: Tensor, bias: Tensor, **geometry: A
 
 def laid_out(inputs: Tensors, target: Target) -> Tensors:
     """The inputs in the memory layout that the target's graphs take."""
-    if not isinstance(target, CortexM):
+    if isinstance(target, Portable):
         return inputs
-    # With dim orders, the quantiser leaves a convolution in float unless it is channels-last.
-    images = torch.contiguous_format if target.explicit_layout else torch.channels_last
-    return tuple(
-        each.clone(memory_format=images) if each.dim() == 4 else each.contiguous() for each in inputs
-    )
-
-
-def _capture(module: nn.Module, example: Tensors) -> ExportedProgram:
-    # The program shares its weights with the module, and later stages change them.
-    return torch.export.export(copy.deepcopy(module), cloned(example))
-
-
-def _quantise(model: Model, target: CortexM) -> nn.Module:
-    module = _capture(model.module, model.example).module(check_guards=False)
-    if not target.explicit_layout:
-        module = _capture(_channels_last(module), laid_out(model.example, target)).module(check_guards=False)
-    activations = quantization_configs.INT16_PER_TENSOR_CONFIG if target.int16 else None
-    observed = prepare_pt2e(module, CortexMQuantizer(activations, use_explicit_layout=target.explicit_layout))
-    for sample in model.samples:
-        observed(*cloned(laid_out(sample, target)))
-    quantised: nn.Module = convert_pt2e(observed)
-    return quantised
-
-
-def _channels_last(module: torch.fx.GraphModule) -> nn.Module:
-    # The usual x.view(batch, -1) after a convolution is an error on a channels-last tensor.
-    for node in module.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
-        node.target = torch.ops.aten.reshape.default
-    module.recompile()
-    return module.to(memory_format=torch.channels_last)
+    if isinstance(target, CortexM):
+        return cortex_m.laid_out(inputs, target)
+    return tuple(each.contiguous() for each in inputs)

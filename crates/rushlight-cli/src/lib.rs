@@ -2,6 +2,7 @@
 
 pub mod bake;
 pub mod bench;
+pub mod doctor;
 pub mod export;
 pub mod inspect;
 pub mod run;

@@ -1,14 +1,16 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use rushlight_cli::{bake, bench, export, inspect, run, suite};
+use rushlight_cli::{bake, bench, doctor, export, inspect, run, suite};
 
 /// Runs PyTorch models on Arm microcontrollers.
 #[derive(Parser)]
 #[command(name = "rushlight", version)]
 enum Command {
     /// Turn a PyTorch model into a .pte file, and check it against PyTorch
-    Export(export::Args),
+    Export(Box<export::Args>),
+    /// Run your own export script as a build step
+    ExportScript(export::script::Args),
     /// Show a model's methods, operators and cost
     Inspect(inspect::Args),
     /// Run a model on the host or on an emulated core
@@ -21,17 +23,21 @@ enum Command {
     Suite(suite::Args),
     /// Decode the results and logs that a device streams
     Monitor(rushlight_monitor::Args),
+    /// Check each tool and version, and say how to mend what is missing
+    Doctor,
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
-        Command::Export(args) => export::run(args),
+        Command::Export(args) => export::run(*args),
+        Command::ExportScript(args) => export::script::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Run(args) => run::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Bake(args) => bake::run(args),
         Command::Suite(args) => suite::run(args),
         Command::Monitor(args) => rushlight_monitor::run(args),
+        Command::Doctor => doctor::run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

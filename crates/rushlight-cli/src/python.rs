@@ -27,12 +27,15 @@ pub fn command(module: &str) -> Result<Command> {
 
 /// Returns only on failure: Python replaces this process, so its messages and exit status are the command's.
 pub fn hand_over(command: &mut Command) -> Result<()> {
-    Err(command.exec()).with_context(|| {
-        format!(
-            "this needs Python with ExecuTorch: run `cargo xtask setup`, or set RUSHLIGHT_PYTHON; cannot start {}",
-            interpreter().display()
-        )
-    })
+    Err(command.exec()).with_context(missing)
+}
+
+/// What to say when the interpreter does not start.
+pub fn missing() -> String {
+    format!(
+        "this needs Python with ExecuTorch: run `cargo xtask setup`, or set RUSHLIGHT_PYTHON; cannot start {}",
+        interpreter().display()
+    )
 }
 
 /// One argument, so that a value that starts with a dash stays a value.

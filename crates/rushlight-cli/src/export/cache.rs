@@ -1,0 +1,116 @@
+//! Finished exports, kept by the content of all that they were made from.
+//!
+//! What a model reads is known only once it has run. So a request has a folder, and each file in it is one
+//! export: a line of JSON that lists its dependencies with their fingerprints, and then the program.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::dependency::{Dependency, digest};
+use super::exporter::Export;
+use crate::paths::{cache_dir, source_dir, write_whole};
+use crate::python;
+
+const KEPT_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    dependencies: Vec<(Dependency, String)>,
+    summary: Vec<String>,
+    program_digest: String,
+}
+
+/// The exports that one request has given.
+pub struct Shelf {
+    folder: PathBuf,
+}
+
+impl Shelf {
+    pub fn of(request: &impl Serialize) -> Result<Self> {
+        // This command ran the check and gave the summary's sizes. Reading all of it would be slow.
+        let command = fs::metadata(env::current_exe()?)?;
+        let mut exporter = Vec::new();
+        read_sources(&source_dir().join("python/rushlight"), &mut exporter)?;
+        let tools = (command.len(), command.modified()?, python::interpreter(), env::var_os("PYTHONPATH"));
+        let key = format!("{tools:?} {} {}", digest(exporter), serde_json::to_string(request)?);
+        Ok(Self { folder: cache_dir().join("exports").join(digest(key)) })
+    }
+
+    /// A damaged entry counts as absent.
+    pub fn find(&self) -> Option<Export> {
+        fs::read_dir(&self.folder).ok()?.find_map(|entry| read_if_current(&entry.ok()?.path()))
+    }
+
+    pub fn store(&self, export: &Export) -> Result<()> {
+        let fingerprinted = export.dependencies.iter().map(|each| Ok((each.clone(), each.fingerprint()?)));
+        let dependencies: Vec<_> = fingerprinted.collect::<io::Result<_>>()?;
+        // Asked after the fingerprints are taken, so that no change can fall between the two.
+        if export.dependencies.iter().any(Dependency::changed_after_use) {
+            return Ok(());
+        }
+        let name = digest(serde_json::to_string(&dependencies)?);
+        let header =
+            Header { dependencies, summary: export.summary.clone(), program_digest: digest(&export.program) };
+        write_whole(
+            &self.folder.join(name),
+            &[&serde_json::to_vec(&header)?, &b"\n"[..], &export.program].concat(),
+        )?;
+        self.folder.parent().into_iter().for_each(remove_unused);
+        Ok(())
+    }
+}
+
+fn read_sources(folder: &Path, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    for path in paths {
+        if path.is_dir() {
+            read_sources(&path, bytes)?;
+        } else if path.extension().is_some_and(|extension| extension == "py" || extension == "json") {
+            File::open(path)?.read_to_end(bytes)?;
+        }
+    }
+    Ok(())
+}
+
+fn read_if_current(path: &Path) -> Option<Export> {
+    let (mut file, mut line, mut program) =
+        (BufReader::new(File::open(path).ok()?), String::new(), Vec::new());
+    file.read_line(&mut line).ok()?;
+    let Header { dependencies, summary, program_digest } = serde_json::from_str(&line).ok()?;
+    if !dependencies.iter().all(|(each, then)| each.fingerprint().is_ok_and(|now| now == *then)) {
+        return None;
+    }
+    file.read_to_end(&mut program).ok()?;
+    // A cache that cannot be written is still good to read.
+    let _ = file.get_ref().set_modified(SystemTime::now());
+    let dependencies = dependencies.into_iter().map(|(each, _)| each).collect();
+    (digest(&program) == program_digest).then_some(Export {
+        program,
+        summary,
+        dependencies,
+        intermediates: Vec::new(),
+    })
+}
+
+/// Errors are ignored: another export may be removing the same entries.
+fn remove_unused(cache: &Path) {
+    let paths_in =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_old = |path: &PathBuf| {
+        let modified = fs::metadata(path).and_then(|data| data.modified());
+        modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_UNUSED_FOR))
+    };
+    for shelf in paths_in(cache).filter(is_old) {
+        for entry in paths_in(&shelf).filter(is_old) {
+            let _ = fs::remove_file(entry);
+        }
+        let _ = fs::remove_dir(shelf);
+    }
+}

@@ -1,0 +1,95 @@
+"""What an export tells the user: its calibration, its error, its size and where it runs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rushlight import origin, placement
+from rushlight.check import Fidelity
+from rushlight.lowering import Program
+from rushlight.model import Model
+from rushlight.placement import Place, Placed
+from rushlight.targets import CortexM, EthosU, Portable, Target, Vgf
+
+
+def calibration(model: Model) -> str:
+    if model.calibration:
+        return f"calibrated on {len(model.calibration)} sample(s) from {model.calibration_source}"
+    return (
+        "calibrated on the example input alone; for accuracy, give real inputs in CalibrationInputs "
+        "or with --calibration-data"
+    )
+
+
+def fidelity(found: Fidelity, target: Target) -> Iterator[str]:
+    calls = len(found.run.results)
+    if found.run.on_executor:
+        yield f"checked on the executor over {calls} calls"
+    else:
+        compiler = {EthosU: "Vela", Vgf: "the model converter"}.get(type(target))
+        caveat = f"; what {compiler} made of the TOSA graph was not run" if compiler else ""
+        yield f"checked on the TOSA reference model over {calls} calls{caveat}"
+    for output, difference in enumerate(found.from_original):
+        yield f"output {output} differs from PyTorch by {difference}"
+        if found.from_quantised:
+            yield f"output {output} differs from the quantised graph by {found.from_quantised[output]}"
+        if output in found.flattened:
+            yield f"output {output} is the same on every sample: PyTorch's varies by less than quantising keeps"
+
+
+def integer_tensors(program: Program) -> Iterator[str]:
+    if boundary := program.methods["forward"].boundary:
+        for role, grids in (("input", boundary.inputs), ("output", boundary.outputs)):
+            for index, grid in enumerate(grids):
+                if grid:
+                    dtype = str(grid.dtype).removeprefix("torch.")
+                    yield f"{role} {index} is {dtype}, with scale {grid.scale:.9g} and zero point {grid.zero_point}"
+
+
+def size(program: Program, found: Fidelity, target: Target) -> str:
+    inspection = found.run.inspection
+    if found.run.on_executor:
+        flash, ram = inspection["model_bytes"], max(each["arena_bytes"] for each in inspection["methods"])
+        return f"flash {flash:,} bytes and RAM {ram:,} bytes, when baked for {inspection['core']}; kernels come on top"
+    planned = sum(program.serialised.executorch_program.execution_plan[0].non_const_buffer_sizes[1:])
+    if isinstance(target, EthosU):
+        scratch = max(map(_scratch_bytes, program.partitions))
+        return f"flash {len(program.pte):,} bytes and RAM {planned + scratch:,} bytes, {scratch:,} of them the NPU's"
+    return f"flash {len(program.pte):,} bytes and RAM {planned:,} bytes, besides the delegate's own"
+
+
+def _scratch_bytes(payload: bytes) -> int:
+    """A Vela payload is a series of blocks: a name, a length, and data padded to 16 bytes."""
+    header, offset = struct.Struct("<16sI12x"), 0
+    while True:
+        name, length = header.unpack_from(payload, offset)
+        offset += header.size
+        if name.rstrip(b"\0") == b"scratch_size":
+            return int.from_bytes(payload[offset : offset + length], "little")
+        offset += -(-length // 16) * 16
+
+
+def places(placed: Sequence[Placed], target: Target) -> Iterator[str]:
+    total = sum(each.cost for each in placed) or 1
+
+    def share(group: Sequence[Placed]) -> str:
+        percent = 100 * sum(each.cost for each in group) / total
+        return "under 1%" if percent < 1 else f"about {percent:.0f}%"
+
+    for place in Place:
+        if not (group := [each for each in placed if each.place is place]):
+            continue
+        operations = sum(each.operations for each in group)
+        yield f"{place.value}: {len(group)} operator(s), {operations:,} operations, {share(group)} of the cost"
+        is_fallback = place is Place.FLOAT or (place is Place.INT8 and not isinstance(target, CortexM))
+        if isinstance(target, Portable) or not is_fallback:
+            continue
+        causes = defaultdict(list)
+        for each in group:
+            causes[origin.operator(each.node), placement.reason(each)].append(each)
+        for (_, reason), alike in sorted(
+            causes.items(), key=lambda item: -sum(each.cost for each in item[1])
+        ):
+            others = len({origin.layer(each.node) for each in alike}) - 1
+            where = origin.describe(alike[0].node) + (f" and {others} more" if others else "")
+            yield f"  {where}, {share(alike)}: {reason}"
