@@ -1,5 +1,6 @@
 """The Arm backend's flows: Ethos-U, TOSA and VGF. Here a target becomes the exporter's compile spec."""
 
+import copy
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import torch
 from executorch.backends.arm import quantizer as quantizers
 from executorch.backends.arm.ethosu import EthosUBackend, EthosUCompileSpec, EthosUPartitioner
 from executorch.backends.arm.tosa.backend import TOSABackend
@@ -20,11 +22,14 @@ from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import Replace
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.backend.utils import WhyNoPartitionReporter
 from torch.export import ExportedProgram
-from torch.fx import Node
+from torch.fx import GraphModule, Node
+from torch.fx.passes.operator_support import OperatorSupportBase
 
-from rushlight import graphs, origin, vela
+from rushlight import graphs, layers, origin, quantising, vela
 from rushlight.errors import ExportError
-from rushlight.quantising import KeptInFloat
+from rushlight.graphs import aten
+from rushlight.model import Tensors
+from rushlight.quantising import DEQUANTIZE, QUANTIZE
 from rushlight.targets import Delegated, EthosU, Quantization, Tosa, Vgf
 
 
@@ -60,13 +65,51 @@ def _backend(target: Delegated) -> _Backend:
             return _Backend(VgfCompileSpec(tosa), quantizers.VgfQuantizer, VgfPartitioner, VgfBackend)
 
 
+def prepare(graph: GraphModule, example: Tensors) -> GraphModule:
+    """Consumes a graph without state, and gives a fresh one that the backend can do the most with."""
+    layers.respell(graph)
+    graph = graphs.plain(graphs.capture(graph, example))
+    quantising.keep_control_flow_in_float(graph)
+    return graph
+
+
+class _OutsideControlFlow(OperatorSupportBase):
+    """A branch gets its weights as operands, and the backend fails on a weight that is not a constant."""
+
+    def is_node_supported(self, submodules: object, node: Node) -> bool:
+        return origin.fallback_reason(node) != quantising.INSIDE_CONTROL_FLOW
+
+
 def quantizer(target: Delegated, quantization: Quantization) -> Any:
     backend = _backend(target)
     if quantization.int16:
         config = quantizers.get_symmetric_a16w8_quantization_config(quantization.per_channel)
     else:
         config = quantizers.get_symmetric_quantization_config(quantization.per_channel)
-    return backend.quantizer(backend.spec).set_global(config).set_node_finder(None, KeptInFloat())
+    return backend.quantizer(backend.spec).set_global(config).set_node_finder(None, quantising.KeptInFloat())
+
+
+def capture(graph: GraphModule, example: Tensors) -> ExportedProgram:
+    graph = copy.deepcopy(graph)
+    for activation in graphs.calls(graph, aten.relu.default, aten.hardtanh.default):
+        _separate_if_it_clamps(activation)
+    return torch.export.export(graphs.tidy(graph), example)
+
+
+def _separate_if_it_clamps(activation: Node) -> None:
+    """The backend drops a ReLU after a convolution or a linear layer, trusting their range to end at zero.
+
+    It does not if the result shares its scale with a wider tensor, as in a concatenation. Quantising
+    the layer's result first changes no value, and makes the activation an operator of its own.
+    """
+    layer, users = graphs.operand(activation), list(activation.users)
+    if layer.target is DEQUANTIZE or len(users) != 1 or users[0].target is not QUANTIZE:
+        return
+    grid = _, zero_point, lowest, _, _ = users[0].args[1:6]
+    if zero_point != lowest:
+        with activation.graph.inserting_before(activation):
+            integers = activation.graph.call_function(QUANTIZE, (layer, *grid))
+            activation.update_arg(0, activation.graph.call_function(DEQUANTIZE, (integers, *grid)))
 
 
 def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple[Any, Partitions]:
@@ -79,7 +122,9 @@ def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple
         rejections = stack.enter_context(_recorded_rejections())
         edge = to_edge_transform_and_lower(
             programs,
-            partitioner=[backend.partitioner(backend.spec)] if target.delegate else None,
+            partitioner=[backend.partitioner(backend.spec, [_OutsideControlFlow()])]
+            if target.delegate
+            else None,
             compile_config=EdgeCompileConfig(_check_ir_validity=False),
         )
     for name in programs:

@@ -32,9 +32,9 @@ def plain(program: ExportedProgram) -> GraphModule:
     module = program.module(check_guards=False)
     module.graph.set_codegen(CodeGen())
     set_outputs(module, outputs(module))
-    if weights := list(module.graph.find_nodes(op="get_attr")):
-        for each in inputs(module):
-            min(weights).prepend(each)
+    first = after_inputs(module)
+    for each in [node for node in inputs(module) if node > first]:
+        first.prepend(each)
     return GraphModule(module, module.graph)
 
 

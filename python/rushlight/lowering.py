@@ -18,6 +18,7 @@ from rushlight.boundary import Boundary
 from rushlight.cortex_m import flow as cortex_m
 from rushlight.delegates import Partitions
 from rushlight.model import Model, Tensors, call_each
+from rushlight.quantising import Quantised
 from rushlight.targets import CortexM, Portable, Target
 
 
@@ -61,7 +62,7 @@ def lower(models: Mapping[str, Model], target: Target) -> Program:
 def prepare(model: Model, target: Target) -> Source:
     """Traces the model and, if the target says so, calibrates and quantises it."""
     graph, example = graphs.trace(model.module, model.example), laid_out(model.example, target)
-    if isinstance(target, Portable) or target.quantization is None:
+    if isinstance(target, Portable):
         return Source(graph, graph, example)
 
     quantising.keep_in_float(graph, model.keep_float)
@@ -71,13 +72,16 @@ def prepare(model: Model, target: Target) -> Source:
     if isinstance(target, CortexM):
         graph = cortex_m.prepare(graph, example + initial, target)
     else:
-        graph = graphs.plain(graphs.capture(graph, example + initial))
+        graph = delegates.prepare(graph, example + initial)
     for carried in graphs.inputs(graph)[len(example) :]:
         origin.keep_in_float(carried, state.REASON)
+
     if isinstance(target, CortexM):
         result = cortex_m.quantise(graph, samples, target)
-    else:
+    elif target.quantization:
         result = quantising.quantise(graph, samples, delegates.quantizer(target, target.quantization))
+    else:
+        result = Quantised(graph, copy.deepcopy(graph))
     return Source(state.attach(result.graph, initial), state.attach(result.in_float, initial), example)
 
 
@@ -90,10 +94,12 @@ def serialise(sources: Mapping[str, Source], target: Target) -> Program:
         if target.quantization and target.quantization.integer_io:
             graph, boundaries[name] = boundary.strip(graph)
             example = laid_out(boundaries[name].encode(example), target)
-        if isinstance(target, CortexM):
+        if isinstance(target, Portable):
+            programs[name] = graphs.capture(graph, example)
+        elif isinstance(target, CortexM):
             programs[name] = cortex_m.capture(graph, example, target)
         else:
-            programs[name] = graphs.capture(graph, example)
+            programs[name] = delegates.capture(graph, example)
 
     partitions: Partitions = {}
     if isinstance(target, Portable):

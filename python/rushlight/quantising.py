@@ -16,6 +16,7 @@ from rushlight.model import Tensors, cloned
 
 QUANTIZE = torch.ops.quantized_decomposed.quantize_per_tensor.default
 DEQUANTIZE = torch.ops.quantized_decomposed.dequantize_per_tensor.default
+INSIDE_CONTROL_FLOW = "the exporter cannot convert it inside control flow"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def quantise(graph: GraphModule, samples: Sequence[Tensors], quantizer: Any) -> 
     """Consumes a freshly captured graph."""
     if graphs.calls(graph, QUANTIZE, DEQUANTIZE):
         raise ExportError("the model is already quantised; give the float model, and its calibration data")
-    _keep_control_flow_in_float(graph)
+    keep_control_flow_in_float(graph)
     decompose = quantizer.transform_for_annotation
     with mock.patch.object(
         quantizer, "transform_for_annotation", lambda each: origin.unshared(decompose(each))
@@ -72,7 +73,7 @@ def quantise(graph: GraphModule, samples: Sequence[Tensors], quantizer: Any) -> 
     return Quantised(convert_pt2e(observed), graphs.tidy(in_float))
 
 
-def _keep_control_flow_in_float(graph: GraphModule) -> None:
+def keep_control_flow_in_float(graph: GraphModule) -> None:
     """The quantisers take a branch or a loop for a copy, and pass it integers that it reads as floats."""
     for node in graphs.calls(graph):
         if isinstance(node.target, torch._ops.HigherOrderOperator):
@@ -80,4 +81,4 @@ def _keep_control_flow_in_float(graph: GraphModule) -> None:
                 origin.keep_in_float(each, "control flow")
     for subgraph in list(graphs.with_subgraphs(graph))[1:]:
         for node in subgraph.graph.nodes:
-            origin.keep_in_float(node, "the exporter cannot quantise inside control flow")
+            origin.keep_in_float(node, INSIDE_CONTROL_FLOW)

@@ -75,9 +75,17 @@ pub struct Args {
     isa: Option<Kernels>,
     #[command(flatten)]
     flags: BakeFlags,
-    /// The folder for model.rs and model.bin
+    /// A name to put in all that model.h defines, for one model among several
+    #[arg(long, value_parser = identifier)]
+    name: Option<String>,
+    /// The folder for model.rs, model.bin and model.h
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+}
+
+fn identifier(name: &str) -> Result<String, &'static str> {
+    let is_valid = !name.is_empty() && name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_');
+    is_valid.then(|| name.into()).ok_or("use only letters, digits and underscores")
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -90,6 +98,9 @@ pub fn run(args: Args) -> Result<()> {
     ModelFile::read(&args.model)?.with(|program| {
         let baked = rushlight_bake::bake(program, args.flags.options(isa))?;
         baked.write(&args.output)?;
+        if let Some(name) = &args.name {
+            crate::paths::write_whole(&args.output.join("model.h"), baked.named_header(name).as_bytes())?;
+        }
         print!("{}", baked.report(program));
         Ok(())
     })

@@ -10,8 +10,8 @@ from executorch.exir import to_edge_transform_and_lower
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
-from rushlight import graphs, quantising
-from rushlight.cortex_m import branches, layers, layout, rows
+from rushlight import graphs, layers, quantising
+from rushlight.cortex_m import branches, layout, rows
 from rushlight.cortex_m.quantizer import Quantizer, passes
 from rushlight.model import Tensors
 from rushlight.quantising import Quantised

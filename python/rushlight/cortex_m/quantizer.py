@@ -3,6 +3,7 @@
 from typing import Any
 
 from executorch.backends.arm.quantizer.arm_quantizer_utils import PatternQuantizer
+from executorch.backends.arm.quantizer.quantization_config import QuantizationConfig
 from executorch.backends.cortex_m.passes.activation_fusion_pass import ActivationFusionPass
 from executorch.backends.cortex_m.passes.cortex_m_pass_manager import CortexMPassManager
 from executorch.backends.cortex_m.quantizer import quantization_configs as configs
@@ -34,6 +35,14 @@ _LIMITS = {
     "matmul": "int8 needs a constant matrix, or two batches of one size",
 }
 
+# The backend's own class of configuration makes a transposed convolution per-channel whatever it is told.
+_PER_TENSOR_CONVOLUTIONS = QuantizationConfig(
+    *(
+        getattr(configs.INT8_PER_TENSOR_CONFIG, part)
+        for part in ("input_activation", "output_activation", "weight", "bias")
+    )
+)
+
 
 def _name(target: object) -> str:
     return str(getattr(target, "__name__", target)).partition(".")[0]
@@ -45,7 +54,7 @@ class Quantizer(CortexMQuantizer):  # type: ignore[misc]
         super().__init__(activations, use_explicit_layout=target.explicit_layout)
         convolutions, _, copies = self.quantizers
         if not target.quantization.per_channel:
-            convolutions.quantization_config = configs.INT8_PER_TENSOR_CONFIG
+            convolutions.quantization_config = _PER_TENSOR_CONVOLUTIONS
         self.copies = copies.targets = [each for each in copies.targets if _name(each) not in _NOT_COPIES]
         self.quantizers.insert(0, PatternQuantizer(None, KeptInFloat(), convolutions.pattern_matcher))
 

@@ -1,5 +1,5 @@
-//! Rushlight as Zephyr's build configures it: all of the `rushlight` crate, the model that
-//! `CONFIG_EXECUTORCH_MODEL` names, and the C API.
+//! Rushlight as Zephyr's build configures it: all of the `rushlight` crate, the models that
+//! Kconfig names, and the C API.
 
 #![no_std]
 
@@ -8,13 +8,24 @@ mod arena;
 mod c_api;
 #[cfg(feature = "heap")]
 mod heap;
+#[cfg(feature = "named-models")]
+#[macro_use]
+mod named;
 
 #[cfg(feature = "model")]
 pub use arena::{baked_model, take_arena};
+#[cfg(feature = "named-models")]
+pub use named::NamedModel;
 pub use rushlight::*;
 
 /// The model that `CONFIG_EXECUTORCH_MODEL` names.
 #[cfg(feature = "model")]
 pub mod model {
     include!(concat!(env!("RUSHLIGHT_BAKED_DIR"), "/model.rs"));
+}
+
+/// The models that `CONFIG_EXECUTORCH_MODELS` names. Each has what [`model`] has, and `take`.
+#[cfg(feature = "named-models")]
+pub mod models {
+    include!(concat!(env!("RUSHLIGHT_BAKED_DIR"), "/models.rs"));
 }

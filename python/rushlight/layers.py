@@ -1,4 +1,4 @@
-"""Respells a graph's layers in the forms that the Cortex-M quantiser recognises."""
+"""Respells a graph's layers in the forms that the exporter's backends recognise, and get right."""
 
 import operator
 
