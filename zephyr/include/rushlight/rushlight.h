@@ -158,6 +158,17 @@ int rushlight_load(const void *file,
                    struct rushlight_error *error);
 #endif
 
+#if defined(CONFIG_EXECUTORCH_HAS_NAMED_MODELS)
+/**
+ * Readies the default method of the model that CONFIG_EXECUTORCH_MODELS calls `name`, in the arena that
+ * the build gave it. Returns -ENOENT if there is no such model, and -EBUSY on a second call for one.
+ * Models that share an arena may be run from any threads: each call waits for its turn.
+ */
+int rushlight_model_init_named(struct rushlight_model *model,
+                               const char *name,
+                               struct rushlight_error *error);
+#endif
+
 /**
  * The size of the arena that `plan` runs in, or 0 for NULL.
  */

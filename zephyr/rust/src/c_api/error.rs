@@ -14,7 +14,7 @@ mod errno {
     pub const ENOEXEC: i32 = 8;
     #[cfg(feature = "load")]
     pub const ENOMEM: i32 = 12;
-    #[cfg(feature = "model")]
+    #[cfg(any(feature = "model", feature = "named-models"))]
     pub const EBUSY: i32 = 16;
     pub const EINVAL: i32 = 22;
 }
@@ -31,8 +31,10 @@ pub enum Failure {
     NoSuchTensor(usize),
     TooManyTensors,
     UnknownDType(i8),
-    #[cfg(feature = "model")]
+    #[cfg(any(feature = "model", feature = "named-models"))]
     ArenaTaken,
+    #[cfg(feature = "named-models")]
+    NoSuchModel,
     Model(rushlight::Error),
     #[cfg(feature = "load")]
     Load(LoadError<'static>),
@@ -48,8 +50,10 @@ impl Display for Failure {
                 write!(f, "the C API takes {RUSHLIGHT_MAX_TENSORS} inputs or outputs at most")
             }
             Self::UnknownDType(code) => write!(f, "{code} is not a dtype"),
-            #[cfg(feature = "model")]
+            #[cfg(any(feature = "model", feature = "named-models"))]
             Self::ArenaTaken => f.write_str("the baked model's arena is already in use"),
+            #[cfg(feature = "named-models")]
+            Self::NoSuchModel => f.write_str("CONFIG_EXECUTORCH_MODELS has no model of that name"),
             Self::Model(error) => error.fmt(f),
             #[cfg(feature = "load")]
             Self::Load(error) => error.fmt(f),
@@ -62,8 +66,10 @@ pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushli
     let Err(failure) = result else { return 0 };
     let errno = match failure {
         Failure::NoSuchTensor(_) => errno::ENOENT,
-        #[cfg(feature = "model")]
+        #[cfg(any(feature = "model", feature = "named-models"))]
         Failure::ArenaTaken => errno::EBUSY,
+        #[cfg(feature = "named-models")]
+        Failure::NoSuchModel => errno::ENOENT,
         #[cfg(feature = "load")]
         Failure::Load(LoadError::Memory { .. }) => errno::ENOMEM,
         #[cfg(feature = "load")]

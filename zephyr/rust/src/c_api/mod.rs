@@ -8,6 +8,8 @@ mod baked;
 mod error;
 #[cfg(feature = "load")]
 mod loaded;
+#[cfg(feature = "named-models")]
+mod named;
 mod plan;
 mod run;
 
@@ -22,7 +24,7 @@ fn array<T>(start: *const T, count: usize, name: &'static str) -> Result<NonNull
 }
 
 /// The bytes of a terminated string, or `None` for NULL.
-#[cfg(any(feature = "model", feature = "load"))]
+#[cfg(any(feature = "model", feature = "named-models", feature = "load"))]
 unsafe fn string<'a>(start: *const core::ffi::c_char) -> Option<&'a [u8]> {
     // SAFETY: it is not null, and the caller vouches for the terminator.
     (!start.is_null()).then(|| unsafe { core::ffi::CStr::from_ptr(start) }.to_bytes())

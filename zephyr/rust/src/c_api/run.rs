@@ -21,6 +21,8 @@ pub struct rushlight_model {
 
 pub enum AnyModel {
     Baked(Model<'static>),
+    #[cfg(feature = "shared-arena")]
+    Shared(crate::NamedModel),
     #[cfg(feature = "load")]
     Loaded(Model<'static, rushlight::Op>),
 }
@@ -123,6 +125,8 @@ pub unsafe extern "C" fn rushlight_model_run(
         }
         let result = match model {
             AnyModel::Baked(model) => model.run(&sources, &mut targets),
+            #[cfg(feature = "shared-arena")]
+            AnyModel::Shared(model) => model.run(&sources, &mut targets),
             #[cfg(feature = "load")]
             AnyModel::Loaded(model) => model.run(&sources, &mut targets),
         };
