@@ -37,8 +37,8 @@ def _checkpoints(source: Source) -> dict[Node, Node]:
         if (
             node.name not in in_float
             or not graphs.is_float(node)
-            or node.is_impure()
-            and node.op != "placeholder"
+            or (node.is_impure()
+            and node.op != "placeholder")
         ):
             continue
         conversions = [each for user in node.users if user.target is QUANTIZE for each in user.users]

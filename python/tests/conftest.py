@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import textwrap
@@ -48,3 +49,17 @@ def model_file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def command(rushlight, tmp_path):
+    """Runs the `rushlight` command in the test's folder, with a cache of its own."""
+
+    def run(*arguments, cwd=tmp_path, wait=True, **variables):
+        defaults = {"RUSHLIGHT_PYTHON": sys.executable, "RUSHLIGHT_CACHE": tmp_path / "cache"}
+        options = {"cwd": cwd, "env": os.environ | defaults | variables, "text": True}
+        if wait:
+            return subprocess.run([rushlight, *arguments], capture_output=True, **options)
+        return subprocess.Popen([rushlight, *arguments], stderr=subprocess.PIPE, **options)
+
+    return run

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from examples import in_float
 from rushlight.export import export
-from rushlight.model import load_model
+from rushlight.sources import load_model
 from rushlight.targets import TARGETS
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -15,7 +16,7 @@ BENCHMARKS = sorted(path.stem for path in MODELS.glob("bench/[!_]*.py"))
 
 def export_in_int8(path, executor):
     result = export(load_model(path), TARGETS["cortex-m55"], executor)
-    assert not [line for line in result.summary if line.startswith("not on int8")]
+    assert not in_float(result)
     return result.pte
 
 

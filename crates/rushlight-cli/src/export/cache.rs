@@ -114,3 +114,92 @@ fn remove_unused(cache: &Path) {
         let _ = fs::remove_dir(shelf);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Scene {
+        folder: tempfile::TempDir,
+        shelf: Shelf,
+    }
+
+    impl Scene {
+        fn new() -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            Self { shelf: Shelf { folder: folder.path().join("exports/request") }, folder }
+        }
+
+        fn weights(&self) -> PathBuf {
+            self.folder.path().join("weights")
+        }
+
+        /// An export whose program is a copy of the weights.
+        fn export(&self, weights: &str) -> Export {
+            fs::write(self.weights(), weights).unwrap();
+            let dependencies = vec![Dependency::file(self.weights().to_str().unwrap())];
+            Export { program: weights.into(), summary: Vec::new(), dependencies, intermediates: Vec::new() }
+        }
+
+        fn found(&self) -> Option<String> {
+            self.shelf.find().map(|export| String::from_utf8(export.program).unwrap())
+        }
+
+        fn entries(&self) -> Vec<PathBuf> {
+            fs::read_dir(&self.shelf.folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+        }
+    }
+
+    #[test]
+    fn each_version_of_a_dependency_finds_its_own_export() {
+        let scene = Scene::new();
+        for weights in ["old", "new"] {
+            scene.shelf.store(&scene.export(weights)).unwrap();
+        }
+        for (weights, found) in [("old", Some("old")), ("new", Some("new")), ("odd", None)] {
+            fs::write(scene.weights(), weights).unwrap();
+            assert_eq!(scene.found().as_deref(), found);
+        }
+    }
+
+    #[test]
+    fn an_export_whose_file_changed_while_it_ran_is_not_kept() {
+        let scene = Scene::new();
+        let export = scene.export("old");
+        // Longer than a tick of the clock that stamps files.
+        std::thread::sleep(Duration::from_millis(30));
+        fs::write(scene.weights(), "new").unwrap();
+        scene.shelf.store(&export).unwrap();
+        assert_eq!(scene.found(), None);
+    }
+
+    #[test]
+    fn a_damaged_entry_is_ignored_and_then_replaced() {
+        let scene = Scene::new();
+        let export = scene.export("weights");
+        scene.shelf.store(&export).unwrap();
+        let entry = scene.entries().remove(0);
+        let whole = fs::read(&entry).unwrap();
+        for length in 0..whole.len() {
+            fs::write(&entry, &whole[..length]).unwrap();
+            assert_eq!(scene.found(), None);
+        }
+        scene.shelf.store(&export).unwrap();
+        assert_eq!(scene.found().as_deref(), Some("weights"));
+    }
+
+    #[test]
+    fn storing_removes_only_what_has_long_been_unused() {
+        let scene = Scene::new();
+        for weights in ["unused", "used"] {
+            scene.shelf.store(&scene.export(weights)).unwrap();
+        }
+        for path in scene.entries().iter().chain([&scene.shelf.folder]) {
+            File::open(path).unwrap().set_modified(SystemTime::now() - 2 * KEPT_UNUSED_FOR).unwrap();
+        }
+        assert_eq!(scene.found().as_deref(), Some("used"));
+        let other = Shelf { folder: scene.shelf.folder.with_file_name("other") };
+        other.store(&scene.export("used")).unwrap();
+        assert_eq!((scene.entries().len(), scene.found().as_deref()), (1, Some("used")));
+    }
+}
