@@ -29,7 +29,7 @@ def checked(name: str, value: object, example: Tensors) -> Tensors:
 
 
 def read(paths: Sequence[Path], example: Tensors, transform: Transform | None = None) -> list[Tensors]:
-    """Each path is a file or a folder. Arrays hold one input each, so a model of several takes a path for each."""
+    """Each path is a file or a folder. An array holds one input, so several inputs need a path each."""
     files = [_files(path, (".npy", *_SAVED_BY_TORCH, *(_IMAGES if transform else ()))) for path in paths]
     if len(example) == 1 or all(file.suffix in _SAVED_BY_TORCH for group in files for file in group):
         return [sample for group in files for file in group for sample in _samples(file, example, transform)]

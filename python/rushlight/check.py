@@ -135,8 +135,9 @@ def _refuse_lost_model(
         else:
             flattened += [output] * is_flat
             continue
+        place = culprit.first_lost(source, calls) or ""
         raise ExportError(
-            f"quantising has lost the model: output {output} {symptom}{culprit.first_lost(source, calls) or ''}\n"
+            f"quantising has lost the model: output {output} {symptom}{place}\n"
             "  calibrate on real inputs, bring values of very different sizes to a common scale, or leave "
             "that layer in float with --keep-float"
         )

@@ -30,15 +30,14 @@ class Culprit:
 
 
 def _checkpoints(source: Source) -> dict[Node, Node]:
-    """The operators whose results exist in the exported program, each with the node that gives it in float."""
+    """The operators whose results exist in the program, each with the node that gives its own in float."""
     in_float = {node.name for node in source.in_float.graph.nodes}
     found = {}
     for node in graphs.inputs(source.graph) + graphs.calls(source.graph):
         if (
             node.name not in in_float
             or not graphs.is_float(node)
-            or (node.is_impure()
-            and node.op != "placeholder")
+            or (node.is_impure() and node.op != "placeholder")
         ):
             continue
         conversions = [each for user in node.users if user.target is QUANTIZE for each in user.users]
@@ -70,7 +69,7 @@ def first_miscompiled(
 ) -> Culprit | None:
     """Where the program leaves its graph. Exports the graph again with its inner results as its outputs."""
     if target.quantization:
-        target = replace(target, quantization=replace(target.quantization, integer_io=False))  # type: ignore[arg-type]
+        target = replace(target, quantization=replace(target.quantization, integer_io=False))
     points = [pair for pair in _checkpoints(source).items() if pair[0].op != "placeholder"]
     for start in range(0, len(points), _OUTPUTS_PER_EXPORT):
         nodes, results = zip(*points[start : start + _OUTPUTS_PER_EXPORT], strict=True)

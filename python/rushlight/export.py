@@ -52,17 +52,24 @@ def bundled(result: Export) -> bytes:
     from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
     from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
 
-    run, results = result.fidelity.run, graphs.outputs(result.program.methods["forward"].lowered.graph_module)
-    cases = []
-    for inputs, outputs in zip(run.inputs, run.outputs, strict=True):
-        # A bundle's tensors lie in the program's own dim order. New states come first among its results.
-        pairs = zip(results[-len(outputs) :], outputs, strict=True)
-        expected = [
-            torch.empty_strided(each.shape, node.meta["val"].stride(), dtype=each.dtype).copy_(each)
-            for node, each in pairs
-        ]
-        cases.append(MethodTestCase(inputs, expected))
-    bundle = BundledProgram(result.program.serialised, [MethodTestSuite("forward", cases)])
+    run, serialised = result.fidelity.run, result.program.serialised
+    calls = list(zip(run.inputs, run.outputs, strict=True))
+    bundle = BundledProgram(
+        serialised, [MethodTestSuite("forward", [MethodTestCase(*call) for call in calls])]
+    )
+
+    # The bundler stores every tensor contiguously, and a runner copies bytes into the program's own order.
+    [plan], [suite] = (
+        serialised.executorch_program.execution_plan,
+        bundle.serialize_to_schema().method_test_suites,
+    )
+    orders = [list(plan.values[index].val.dim_order) for index in (*plan.inputs, *plan.outputs)]
+    for case, (inputs, outputs) in zip(suite.test_cases, calls, strict=True):
+        for stored, tensor, order in zip(
+            case.inputs + case.expected_outputs, inputs + outputs, orders, strict=True
+        ):
+            stored.val.dim_order = order
+            stored.val.data = tensor.permute(order).flatten().contiguous().view(torch.uint8).numpy().tobytes()
     return bytes(serialize_from_bundled_program_to_flatbuffer(bundle))
 
 

@@ -35,7 +35,12 @@ def plain(program: ExportedProgram) -> GraphModule:
     first = after_inputs(module)
     for each in [node for node in inputs(module) if node > first]:
         first.prepend(each)
-    return GraphModule(module, module.graph)
+    return rebuilt(module)
+
+
+def rebuilt(graph: GraphModule) -> GraphModule:
+    """Consumes the graph, and gives it with only the weights and modules that it uses."""
+    return GraphModule(graph, graph.graph)
 
 
 def trace(module: nn.Module, example: Tensors) -> GraphModule:
@@ -96,7 +101,8 @@ def inputs(graph: GraphModule) -> list[Node]:
 
 
 def after_inputs(graph: GraphModule) -> Node:
-    return next(node for node in graph.graph.nodes if node.op != "placeholder")
+    first: Node = next(node for node in graph.graph.nodes if node.op != "placeholder")
+    return first
 
 
 def add_input(graph: GraphModule, name: str) -> Node:

@@ -121,7 +121,8 @@ def _fold_batch_norm(node: Node) -> None:
     weights, transposed = _weights_of_sole_producer(node), source.target in _TRANSPOSED.values()
     # A linear layer works on the last dimension, and a batch norm on the second.
     if weights and weights[0].dim() == rank and weights[0].shape[transposed] == channels:
-        result = _reweighted(source, *fuse_conv_bn_weights(*weights, *statistics, transpose=transposed))
+        weight, bias = weights
+        result = _reweighted(source, *fuse_conv_bn_weights(weight, bias, *statistics, transpose=transposed))
     else:
         ones = torch.ones(channels, *[1] * (rank - 1))
         scale, shift = (each.detach() for each in fuse_conv_bn_weights(ones, None, *statistics))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
-from rushlight import boundary, delegates, graphs, origin, quantising, state
+from rushlight import boundary, delegates, graphs, origin, quantising, state, views
 from rushlight.boundary import Boundary
 from rushlight.cortex_m import flow as cortex_m
 from rushlight.delegates import Partitions
@@ -109,6 +109,7 @@ def serialise(sources: Mapping[str, Source], target: Target) -> Program:
     else:
         edge, partitions = delegates.to_edge(programs, target)
 
+    edge = views.made_safe(edge)
     # Serialising rewrites the graphs in place, into a form that PyTorch cannot run.
     lowered = {name: copy.deepcopy(edge.exported_program(name)) for name in sources}
     # Without this pass the file would lack the state's initial values. Every name contains "".

@@ -70,7 +70,10 @@ def quantise(graph: GraphModule, samples: Sequence[Tensors], quantizer: Any) -> 
         graphs.replace(observer, graphs.operand(observer))
     for sample in samples:
         observed(*cloned(sample))
-    return Quantised(convert_pt2e(observed), graphs.tidy(in_float))
+    # Removing the observers that way would also remove any branch that lies within a branch.
+    with mock.patch.object(GraphModule, "delete_all_unused_submodules"):
+        converted = convert_pt2e(observed)
+    return Quantised(graphs.rebuilt(converted), graphs.rebuilt(graphs.tidy(in_float)))
 
 
 def keep_control_flow_in_float(graph: GraphModule) -> None:

@@ -60,7 +60,7 @@ def _with_reference_model(method: Method, partitions: Partitions) -> GraphModule
             shapes = [list(result.shape) for result in tree_leaves(node.meta["val"])]
             node.target, node.args = _reference_model(tosa, shapes), node.args[1:]
         graphs.tidy(each)
-    return GraphModule(graph, graph.graph)
+    return graphs.rebuilt(graph)
 
 
 def _reference_model(tosa: bytes, shapes: list[list[int]]) -> Any:

@@ -34,7 +34,7 @@ def fidelity(found: Fidelity, target: Target) -> Iterator[str]:
         if found.from_quantised:
             yield f"output {output} differs from the quantised graph by {found.from_quantised[output]}"
         if output in found.flattened:
-            yield f"output {output} is the same on every sample: PyTorch's varies by less than quantising keeps"
+            yield f"output {output} is the same on every sample: PyTorch's varies too faintly to survive"
 
 
 def integer_tensors(program: Program) -> Iterator[str]:
@@ -43,19 +43,26 @@ def integer_tensors(program: Program) -> Iterator[str]:
             for index, grid in enumerate(grids):
                 if grid:
                     dtype = str(grid.dtype).removeprefix("torch.")
-                    yield f"{role} {index} is {dtype}, with scale {grid.scale:.9g} and zero point {grid.zero_point}"
+                    scale = f"scale {grid.scale:.9g} and zero point {grid.zero_point}"
+                    yield f"{role} {index} is {dtype}, with {scale}"
 
 
 def size(program: Program, found: Fidelity, target: Target) -> str:
     inspection = found.run.inspection
     if found.run.on_executor:
         flash, ram = inspection["model_bytes"], max(each["arena_bytes"] for each in inspection["methods"])
-        return f"flash {flash:,} bytes and RAM {ram:,} bytes, when baked for {inspection['core']}; kernels come on top"
-    planned = sum(program.serialised.executorch_program.execution_plan[0].non_const_buffer_sizes[1:])
-    if isinstance(target, EthosU):
-        scratch = max(map(_scratch_bytes, program.partitions))
-        return f"flash {len(program.pte):,} bytes and RAM {planned + scratch:,} bytes, {scratch:,} of them the NPU's"
-    return f"flash {len(program.pte):,} bytes and RAM {planned:,} bytes, besides the delegate's own"
+        scope = f"when baked for {inspection['core']}; kernels come on top"
+    else:
+        [plan] = program.serialised.executorch_program.execution_plan
+        flash, ram, scope = (
+            len(program.pte),
+            sum(plan.non_const_buffer_sizes[1:]),
+            "besides the delegate's own",
+        )
+        if isinstance(target, EthosU):
+            scratch = max(map(_scratch_bytes, program.partitions))
+            ram, scope = ram + scratch, f"{scratch:,} of them the NPU's"
+    return f"flash {flash:,} bytes and RAM {ram:,} bytes, {scope}"
 
 
 def _scratch_bytes(payload: bytes) -> int:
@@ -79,8 +86,8 @@ def places(placed: Sequence[Placed], target: Target) -> Iterator[str]:
     for place in Place:
         if not (group := [each for each in placed if each.place is place]):
             continue
-        operations = sum(each.operations for each in group)
-        yield f"{place.value}: {len(group)} operator(s), {operations:,} operations, {share(group)} of the cost"
+        work = f"{len(group)} operator(s), {sum(each.operations for each in group):,} operations"
+        yield f"{place.value}: {work}, {share(group)} of the cost"
         is_fallback = place is Place.FLOAT or (place is Place.INT8 and not isinstance(target, CortexM))
         if isinstance(target, Portable) or not is_fallback:
             continue

@@ -21,7 +21,9 @@ def recorded(model_file, tmp_path, monkeypatch):
             load_model(path, calibration)
         found = {(each.kind, each.name.removeprefix(f"{tmp_path}/")) for each in recorder.dependencies()}
         assert ("file", "model.py") in found
-        return {(kind, name) for kind, name in found if kind != "packages" and name != "model.py"}
+        return {
+            (kind, name) for kind, name in found if kind != "packages" and name not in ("model.py", __file__)
+        }
 
     return run
 

@@ -169,6 +169,7 @@ OTHERS = {
     "hardsigmoid into cat": (lambda net, x: torch.cat([functional.hardsigmoid(net.conv(x)), x], 1), 1),
     "add and relu6 into cat": (lambda net, x: torch.cat([functional.relu6(net.conv(x) + x), x], 1), 1),
     "softmax into cat": (lambda net, x: torch.cat([net.conv(x).softmax(1), x], 1), 1),
+    "image flattened to tokens": (lambda net, x: net.conv(x).flatten(2).transpose(1, 2).tanh(), 1),
     "computed weights": (lambda net, x: functional.conv2d(x, net.conv.weight.tanh()), 1),
     "a changed input": (lambda net, x: net.conv(x.mul_(2)), 1),
 }

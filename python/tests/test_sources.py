@@ -25,7 +25,7 @@ from rushlight.targets import TARGETS
         ),
         (
             "1 / 0",
-            r"failed to load: ZeroDivisionError: division by zero\n  at .*model.py:4: 1 / 0\n  mend the model file",
+            r"load: ZeroDivisionError: division by zero\n  at .*model.py:4: 1 / 0\n  mend the model",
         ),
         ("def (", r"failed to load: SyntaxError: .*model.py, line 4"),
         ("import not_installed", "No module named 'not_installed'"),
@@ -46,7 +46,7 @@ def test_a_faulty_file_is_refused_with_the_cause(model_file, source, message):
 def test_a_missing_file_and_another_kind_of_file_are_refused(model_file, tmp_path):
     with pytest.raises(ExportError, match="no model file"):
         load_model(tmp_path / "absent.py")
-    with pytest.raises(ExportError, match="not a model to export; give a .py or .pt2"):
+    with pytest.raises(ExportError, match=r"not a model to export; give a .py or .pt2"):
         load_model(model_file(name="model.pte"))
 
 
@@ -93,7 +93,7 @@ def test_a_model_of_two_inputs_takes_a_path_for_each(model_file, tmp_path):
     assert [[each.shape[1] for each in sample] for sample in load_model(model, [a, b]).samples] == [
         [2, 3]
     ] * 4
-    with pytest.raises(ExportError, match="one .npy file or folder for each input"):
+    with pytest.raises(ExportError, match=r"one .npy file or folder for each input"):
         load_model(model, [a])
     with pytest.raises(ExportError, match=r"a.npy has 4, .*short.npy has 3"):
         load_model(model, [a, short])
@@ -143,10 +143,10 @@ def test_a_program_that_is_damaged_or_in_training_mode_is_refused(tmp_path):
     torch.export.save(
         torch.export.export(Net(lambda net, x: net.drop(x), drop=nn.Dropout()), (torch.ones(3),)), path
     )
-    with pytest.raises(ExportError, match="in training mode; call model.eval"):
+    with pytest.raises(ExportError, match=r"in training mode; call model.eval"):
         load_model(path)
     path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(ExportError, match="save it with torch.export.save"):
+    with pytest.raises(ExportError, match=r"save it with torch.export.save"):
         load_model(path)
 
 

@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that is done to a checkout, from set-up to the test suites.
 
 mod bench;
+mod build_times;
 mod demo;
 mod npy;
 mod project;
@@ -35,6 +36,8 @@ enum Task {
     Twister,
     /// Count instructions, RAM and code, beside ExecuTorch with CMSIS-NN
     Bench(bench::Args),
+    /// Time Zephyr builds after each kind of change, against their targets
+    BuildTimes,
 }
 
 fn run(task: Task) -> Result<()> {
@@ -60,6 +63,7 @@ fn run(task: Task) -> Result<()> {
             summary.finish()
         }
         Task::Bench(args) => bench::run(&project, &args),
+        Task::BuildTimes => build_times::run(&project),
         Task::Test(args) => test::run(&project, &args),
     }
 }

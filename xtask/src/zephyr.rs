@@ -11,13 +11,18 @@ use crate::project::{Project, heading, target_folder};
 use crate::summary::Summary;
 use crate::zephyr_workspace;
 
-const BOARD: &str = "mps3/corstone300/an547";
+pub const BOARD: &str = "mps3/corstone300/an547";
 const MACHINE: &str = "mps3-an547";
 const RESULTS: &str = "twister-out";
 
 /// Between them, these builds compile every line of the firmware crates.
-const LINTED_SCENARIOS: [&str; 4] =
-    ["sample.rushlight.uart", "rushlight.c.baked", "rushlight.c.loaded", "rushlight.rust.outside"];
+const LINTED_SCENARIOS: [&str; 5] = [
+    "sample.rushlight.uart",
+    "rushlight.c.baked",
+    "rushlight.c.loaded",
+    "rushlight.c.named",
+    "rushlight.rust.outside",
+];
 
 /// A project with a west workspace to build in.
 pub struct Zephyr<'a> {
@@ -70,7 +75,8 @@ impl<'a> Zephyr<'a> {
             twister(&copy, "outside").run()
         });
         summary.run("Zephyr builds with one model after another", || {
-            let pytest = cmd!(sh, "{python} -m pytest -rsP tests/zephyr/pytest/test_builds.py");
+            let folder = "tests/zephyr/pytest";
+            let pytest = cmd!(sh, "{python} -m pytest -rsP {folder} --ignore {folder}/test_sample.py");
             pytest.envs(environment.clone()).run()
         });
         summary.run("clippy on the Zephyr crates", || {
@@ -84,13 +90,13 @@ impl<'a> Zephyr<'a> {
         Ok(())
     }
 
-    fn west(&self, environment: &Environment) -> Cmd<'a> {
+    pub fn west(&self, environment: &Environment) -> Cmd<'a> {
         let Project { sh, python, .. } = self.project;
         cmd!(sh, "{python} -m west").envs(environment.clone())
     }
 
     /// Also builds the `rushlight` command, so that CMake need not build a second copy.
-    fn environment(&self) -> Result<Environment> {
+    pub fn environment(&self) -> Result<Environment> {
         let Project { sh, python, .. } = self.project;
         let search_path: Vec<PathBuf> = env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
         let python_tools = python.parent().context("Python has no folder")?.to_owned();
@@ -109,4 +115,4 @@ impl<'a> Zephyr<'a> {
     }
 }
 
-type Environment = Vec<(&'static str, OsString)>;
+pub type Environment = Vec<(&'static str, OsString)>;

@@ -12,7 +12,7 @@ from torch.fx.node import map_arg
 from rushlight import graphs
 from rushlight.graphs import add_call, arguments, aten, operand, shape
 
-_TWO_DIMENSIONAL = {
+_TWO_DIMENSIONAL: dict[object, object] = {
     aten.conv1d.default: aten.conv2d.default,
     aten.conv_transpose1d.default: aten.conv_transpose2d.input,
     aten.max_pool1d.default: aten.max_pool2d.default,

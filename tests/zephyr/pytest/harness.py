@@ -24,8 +24,8 @@ def rushlight(*arguments: str | Path) -> str:
 
 
 @contextmanager
-def booted(build: Path, machine: str, *options: str) -> Iterator[str]:
-    """Gives the console up to its "Done" line, with the machine still running."""
+def booted(build: Path, machine: str, *options: str, last_line: str = "Done") -> Iterator[str]:
+    """Gives the console up to a line that starts with `last_line`, with the machine still running."""
     command = ["qemu-system-arm", "-machine", machine, "-display", "none", "-monitor", "none"]
     command += ["-icount", "shift=7,sleep=off", "-kernel", str(build / "zephyr/zephyr.elf")]
     command += ["-serial", "stdio", *options]
@@ -35,7 +35,7 @@ def booted(build: Path, machine: str, *options: str) -> Iterator[str]:
         try:
             assert qemu.stdout
             console = ""
-            while not (line := qemu.stdout.readline()).startswith("Done"):
+            while not (line := qemu.stdout.readline()).startswith(last_line):
                 assert line, f"the firmware did not finish:\n{console}"
                 console += line
             yield console + line

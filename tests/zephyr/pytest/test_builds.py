@@ -2,16 +2,13 @@
 
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import harness
 import numpy as np
 import pytest
-from numpy.typing import NDArray
+from application import LARGE_MODEL, App, slow
 
-SRAM = 0x1100_0000
 DTCM = range(0x3000_0000, 0x3008_0000)
 
 SCALING_MODEL = """
@@ -24,56 +21,8 @@ ModelInputs = (torch.tensor([[-1.0, -0.5, 0.5, 1.0]]),)
 """
 
 
-class App:
-    def __init__(self, folder: Path) -> None:
-        self.source = Path(shutil.copytree(harness.ROOT / "tests/zephyr/run_model", folder / "app"))
-        self.build = folder / "build"
-        self.models = folder / "my models"
-        self.models.mkdir()
-        self.defaults = (self.source / "prj.conf").read_text()
-
-    def configure(self, model: str | Path, *settings: str) -> None:
-        lines = [self.defaults, f'CONFIG_EXECUTORCH_MODEL="{model}"', *settings, ""]
-        (self.source / "prj.conf").write_text("\n".join(lines))
-
-    def make(self, *, succeeds: bool = True, pytorch: bool = True) -> str:
-        environment = os.environ | {"EXTRA_ZEPHYR_MODULES": str(harness.ROOT)}
-        if not pytorch:
-            environment["RUSHLIGHT_PYTHON"] = "no-such-python"
-        command = ["west", "build", "-b", "mps3/corstone300/an547", "-d", str(self.build), str(self.source)]
-        if not (self.build / "build.ninja").exists():
-            command.append("--pristine")
-        done = subprocess.run(
-            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-        assert (done.returncode == 0) == succeeds, done.stdout
-        # CMake wraps its messages.
-        return " ".join(done.stdout.split())
-
-    def run(self, data: NDArray[np.float32]) -> tuple[NDArray[np.float32], int]:
-        """The output and the cycles, for an input in the model's dim order."""
-        data.tofile(self.build / "input.bin")
-        loader = f"loader,file={self.build / 'input.bin'},addr={SRAM},force-raw=on"
-        with harness.booted(self.build, "mps3-an547", "-device", loader) as console:
-            found = re.search(r"cycles (\d+)\s+output (\w+)\s+Done: ok", console)
-        assert found, console
-        return np.frombuffer(bytes.fromhex(found[2]), np.float32), int(found[1])
-
-
-@pytest.fixture(scope="module")
-def app(tmp_path_factory: pytest.TempPathFactory) -> App:
-    return App(tmp_path_factory.mktemp("zephyr"))
-
-
-@pytest.fixture(scope="module")
-def digits(app: App) -> Path:
-    program = app.models / "the digits.pte"
-    harness.rushlight("export", harness.ROOT / "models/digits.py", "--target", "cortex-m55", "-o", program)
-    return program
-
-
 def test_a_pte_needs_no_pytorch_and_runs_as_on_bare_metal(app: App, digits: Path, tmp_path: Path) -> None:
-    app.configure(f"../my models/{digits.name}")
+    app.configure(f"../mes modèles/{digits.name}")
     log = app.make(pytorch=False)
     assert re.search(r"Flash: \d+ bytes.*RAM: \d+ bytes.*quantized_conv2d\S* \d+ Helium", log)
 
@@ -100,6 +49,28 @@ def test_only_a_change_to_the_model_exports_again(app: App) -> None:
     assert "main.c" in log and "Baking" not in log
 
 
+def test_an_export_option_or_its_calibration_data_alone_gives_a_new_image(app: App) -> None:
+    data, calibration = np.array([8, -4, 0.001, 0], np.float32), app.models / "étalonnage 1.npy"
+    (app.models / "scaling model.py").write_text(SCALING_MODEL)
+    (app.models / "factor.py").write_text("FACTOR = 2\n")
+    app.configure(
+        app.models / "scaling model.py", f'CONFIG_EXECUTORCH_EXPORT_CALIBRATION_DATA="{calibration}"'
+    )
+    # Results are clipped to the calibrated range.
+    for limit in (8, 2):
+        np.save(calibration, np.linspace(-limit, limit, 64).reshape(16, 4))
+        assert "calibrated on 16 sample(s)" in app.make()
+        np.testing.assert_allclose(app.run(data)[0], 2 * data.clip(-limit, limit), atol=0.2)
+
+    np.save(calibration, np.linspace(-8, 8, 64).reshape(16, 4))
+    assert "from the cache" in app.make()
+    np.testing.assert_allclose(app.run(data)[0], 2 * data, atol=0.2)
+
+    app.configure(app.models / "scaling model.py", 'CONFIG_EXECUTORCH_EXPORT_TARGET="portable"')
+    app.make()
+    np.testing.assert_array_equal(app.run(data)[0], 2 * data)
+
+
 def test_missing_operators_fail_the_build_and_are_all_named(app: App, digits: Path) -> None:
     # Renamed in the file, so that they stay missing however many operators are added.
     program = digits.read_bytes()
@@ -116,13 +87,7 @@ def test_mobilenet_v2_runs_with_its_arena_in_the_dtcm(app: App, tmp_path: Path) 
     if "RUSHLIGHT_CORPUS" not in os.environ:
         pytest.skip("RUSHLIGHT_CORPUS does not name a folder of exported models")
     case = Path(os.environ["RUSHLIGHT_CORPUS"]).resolve() / "cases/mobilenet_v2/cortex-m"
-    app.configure(
-        case / "model.pte",
-        'CONFIG_EXECUTORCH_ARENA_REGION="DTCM"',
-        'CONFIG_EXECUTORCH_WEIGHTS_REGION="ISRAM"',
-        "CONFIG_EXECUTORCH_WEIGHTS_IN_PLACE=y",
-        "CONFIG_BUILD_OUTPUT_BIN=n",
-    )
+    app.configure(case / "model.pte", *LARGE_MODEL)
     app.make(pytorch=False)
     arena = re.search(
         r"\.noinit\.rushlight_arena\s+(\w+)\s+(\w+)", (app.build / "zephyr/zephyr.map").read_text()
@@ -143,3 +108,33 @@ def test_bad_settings_name_their_cause(app: App, digits: Path) -> None:
     assert "absent.pte, which does not exist" in app.make(succeeds=False)
     app.configure(digits, 'CONFIG_EXECUTORCH_ARENA_REGION="TCM"')
     assert "memory regions are: ITCM, SRAM, DTCM" in app.make(succeeds=False)
+
+
+def test_an_exports_refusal_reaches_the_user_without_a_traceback(app: App) -> None:
+    (app.models / "raises.py").write_text("raise ValueError('no weights')")
+    app.configure(app.models / "raises.py")
+    log = app.make(succeeds=False)
+    assert "ValueError: no weights" in log and "raises.py:1" in log and "Traceback" not in log
+
+
+def write_wide_model(app: App, inputs: int, outputs: int) -> Path:
+    model = app.models / "wide.py"
+    layer = f"torch.nn.Linear({inputs}, {outputs})"
+    model.write_text(f"import torch\nModelUnderTest, ModelInputs = {layer}, (torch.rand(1, {inputs}),)\n")
+    return model
+
+
+def test_a_model_that_is_too_big_is_refused_with_the_regions_that_would_hold_it(app: App) -> None:
+    app.configure(write_wide_model(app, 1024, 2100))
+    log = app.make(succeeds=False)
+    assert re.search(
+        r"too big for mps3/corstone300/an547: it needs 2\d{6} bytes for its weights, and FLASH has 524288",
+        log,
+    )
+    assert 'Set CONFIG_EXECUTORCH_WEIGHTS_REGION to "ISRAM" with' in log
+
+
+@slow
+def test_a_model_that_fits_only_by_itself_is_refused_by_the_linker_with_a_remedy(app: App) -> None:
+    app.configure(write_wide_model(app, 1024, 504))
+    assert "too big for the flash together. Move the weights" in app.make(succeeds=False)
