@@ -4,7 +4,7 @@ import site
 import sysconfig
 import textwrap
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,14 +28,14 @@ def is_users_file(path: Path) -> bool:
 
 
 @contextmanager
-def explained(problem: str, remedy: str = "") -> Iterator[None]:
+def explained(problem: str, remedy: str | Callable[[BaseException], str] = "") -> Iterator[None]:
     """Turns any exception into an ExportError: the problem, its cause, the user's line and the remedy."""
     try:
         yield
     except ExportError:
         raise
     except (Exception, SystemExit) as error:
-        advice = f"\n  {remedy}" if remedy else ""
+        advice = f"\n  {remedy(error) if callable(remedy) else remedy}" if remedy else ""
         raise ExportError(f"{problem}: {_cause(error)}{_users_line(error)}{advice}") from error
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from rushlight import graphs, placement, summary
+from rushlight import graphs, origin, placement, summary
 from rushlight.check import Fidelity, check
 from rushlight.errors import explained
 from rushlight.executor import Executor
@@ -29,14 +29,14 @@ class Export:
 
 def export(model: Model, target: Target, executor: Executor) -> Export:
     """Exports the model as the method `forward`. Raises ExportError rather than return a wrong one."""
-    remedy = "write that step another way; a branch on a tensor's value needs torch.cond"
-    with explained("the exporter cannot convert the model", remedy):
+    with explained("the exporter cannot convert the model", lambda error: _remedy(error, target)):
         program = lower({"forward": model}, target)
     with explained("the export could not be checked"):
         fidelity = check(model, target, program, executor)
 
     placed = placement.place(program.methods["forward"].lowered, target, executor.core)
     lines = [
+        *model.notes,
         *([summary.calibration(model)] if target.quantization else []),
         *summary.fidelity(fidelity, target),
         *summary.integer_tensors(program),
@@ -44,6 +44,13 @@ def export(model: Model, target: Target, executor: Executor) -> Export:
         *summary.places(placed, target),
     ]
     return Export(program, fidelity, placed, lines)
+
+
+def _remedy(error: BaseException, target: Target) -> str:
+    if (node := origin.of_failure(error)) is None:
+        return "write that step another way; a branch on a tensor's value needs torch.cond"
+    escape = ", or leave it in float with --keep-float" if target.quantization else ""
+    return f"it fails at {origin.describe(node)}; write that another way{escape}{origin.source_line(node)}"
 
 
 def bundled(result: Export) -> bytes:

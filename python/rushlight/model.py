@@ -26,6 +26,8 @@ class Model:
     calibration_source: str = "CalibrationInputs"
     # The layers and operators that are not to be quantised.
     keep_float: Sequence[str] = ()
+    # Lines for the summary, about how it was loaded.
+    notes: Sequence[str] = ()
 
     @property
     def samples(self) -> Sequence[Tensors]:

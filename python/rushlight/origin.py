@@ -1,6 +1,7 @@
 """Notes on a graph's nodes that survive every later stage: where each came from, and why it is float."""
 
 import re
+import traceback
 from pathlib import Path
 
 from torch.fx import GraphModule, Node
@@ -55,6 +56,18 @@ def describe(node: Node) -> str:
 def source_line(node: Node) -> str:
     """A last line for a message, if the node came from the user's own code."""
     return f"\n  at {line}" if (line := _note(node, "line")) else ""
+
+
+def of_failure(error: BaseException | None) -> Node | None:
+    """The user's operator that a pass was working on when it raised. Passes call it `node`, or `n`."""
+    found = None
+    while error:
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            for value in map(frame.f_locals.get, ("node", "n")):
+                if isinstance(value, Node) and _note(value, "operator"):
+                    found = value
+        error = error.__cause__
+    return found
 
 
 def keep_in_float(node: Node, reason: str) -> None:

@@ -107,4 +107,5 @@ def _from_program(path: Path) -> Model:
                 raise ExportError(
                     f"{path} was exported in training mode; call model.eval() and export it again"
                 )
-    return Model(graphs.tidy(graph), example)
+    fixed = f"its dynamic dimensions are fixed at those of its example: {describe(example)}"
+    return Model(graphs.tidy(graph), example, notes=[fixed] if program.range_constraints else [])

@@ -171,3 +171,12 @@ def test_a_model_that_cannot_be_traced_gets_a_short_message_with_its_line(execut
     ) as refusal:
         export(model_of(DataDependent()), M55, executor)
     assert len(str(refusal.value).splitlines()) == 3
+
+
+def test_an_operator_that_the_exporter_fails_on_is_named(executor):
+    target = "executorch.backends.cortex_m.passes.aten_to_cortex_m_pass._compute_kernel_sum"
+    with (
+        mock.patch(target, side_effect=KeyError("sum")),
+        pytest.raises(ExportError, match=r"(?s)KeyError.*it fails at linear in layer 'linear'.*--keep-float"),
+    ):
+        export(model_of(classifier()), M55, executor)

@@ -182,3 +182,15 @@ def test_a_torchvision_model_has_its_weights_and_calibrates_on_photographs(tmp_p
     Image.new("L", (300, 400), 255).save(tmp_path / "white.PNG")
     [(white,)] = load_model("torchvision/squeezenet1_1", [tmp_path / "white.PNG"]).samples
     assert float(white[0, 0].mean()) == pytest.approx((1 - 0.485) / 0.229)
+
+
+def test_a_saved_program_with_a_dynamic_batch_is_fixed_and_the_summary_says_so(executor, tmp_path):
+    module = Net(lambda net, x: net.conv(x).view(x.shape[0], -1), conv=conv())
+    program = torch.export.export(
+        module, (torch.randn(2, 3, 6, 6),), dynamic_shapes=[{0: torch.export.Dim("N", max=8)}]
+    )
+    torch.export.save(program, tmp_path / "model.pt2")
+    result = export(load_model(tmp_path / "model.pt2"), TARGETS["cortex-m55"], executor)
+    assert (
+        result.summary[0] == "its dynamic dimensions are fixed at those of its example: float32 [2, 3, 6, 6]"
+    )

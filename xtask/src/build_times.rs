@@ -130,12 +130,15 @@ impl<'a> Bench<'a> {
             sh.write_file(program("swapped"), sh.read_binary_file(program(name))?)?;
             self.build(&[])
         })?;
+        let pointed =
+            self.swap(|name| self.build(&[format!("-DET_PTE_FILE_PATH={}", program(name).display())]))?;
         Ok(vec![
             ("Clean, with the export", clean, Goal::None),
             ("Nothing changed", idle, Goal::Idle),
             ("Application code edited", edited, Goal::NoPython),
             ("Model file changed, export cached", cached, Goal::Gain),
             ("`.pte` file replaced", swapped, Goal::Gain),
+            ("Another `ET_PTE_FILE_PATH`", pointed, Goal::NoPython),
             ("Another `.pte` named in Kconfig", renamed, Goal::NoPython),
         ])
     }

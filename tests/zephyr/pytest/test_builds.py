@@ -131,7 +131,7 @@ def test_a_model_that_is_too_big_is_refused_with_the_regions_that_would_hold_it(
         r"too big for mps3/corstone300/an547: it needs 2\d{6} bytes for its weights, and FLASH has 524288",
         log,
     )
-    assert 'Set CONFIG_EXECUTORCH_WEIGHTS_REGION to "ISRAM" with' in log
+    assert 'Set CONFIG_EXECUTORCH_WEIGHTS_REGION to "ISRAM" or' in log
 
 
 @slow
