@@ -127,11 +127,10 @@ def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple
             else None,
             compile_config=EdgeCompileConfig(_check_ir_validity=False),
         )
+    unexplained = "the partitioner left it out" if target.delegate else "--no-delegate"
     for name in programs:
-        for each in graphs.with_subgraphs(edge.exported_program(name).graph_module):
-            for node in graphs.calls(each):
-                unexplained = "the partitioner left it out" if target.delegate else "--no-delegate"
-                origin.explain_fallback(node, rejections.get(node.meta.get("debug_handle"), unexplained))
+        for node in graphs.all_calls(edge.exported_program(name).graph_module):
+            origin.explain_fallback(node, rejections.get(node.meta.get("debug_handle"), unexplained))
     # As in Arm's own compiler: these targets' firmware has the cortex_m conversions.
     return edge if isinstance(target, Vgf) else edge.transform([ReplaceQuantNodesPass()]), partitions
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._higher_order_ops import wrap
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Interpreter, Node
@@ -20,6 +21,8 @@ from rushlight.model import Tensors, cloned
 aten = torch.ops.aten
 
 _DROPOUTS = {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}
+# They hold a `with` block as a subgraph, where nothing would be quantised.
+_MODE_BLOCKS = (wrap.wrap_with_set_grad_enabled, wrap.wrap_with_autocast)
 
 
 def capture(module: nn.Module, example: Tensors) -> ExportedProgram:
@@ -46,13 +49,15 @@ def rebuilt(graph: GraphModule) -> GraphModule:
 def trace(module: nn.Module, example: Tensors) -> GraphModule:
     """A plain graph whose only writes are the `copy_` calls that update its state, at the end."""
     graph = plain(capture(module, example))
+    for node in all_calls(graph):
+        origin.record(node)
+        _simplify(node)
     for each in with_subgraphs(graph):
-        for node in calls(each):
-            origin.record(node)
-            _simplify(node)
         tidy(each)
-    if any(_is_in_place(node) for each in with_subgraphs(graph) for node in calls(each)):
+    if any(_is_in_place(node) or node.target in _MODE_BLOCKS for node in all_calls(graph)):
         graph = plain(capture(graph, example).run_decompositions({}))
+        for node in all_calls(graph):
+            origin.record(node)
         for node in calls(graph, aten.copy_.default):
             # A device's inputs are read-only, and the results do not depend on this last write.
             if operand(node).op == "placeholder":
@@ -94,6 +99,11 @@ def calls(graph: GraphModule, *targets: object) -> list[Node]:
     """The calls of these operators, or of any, in order."""
     nodes = (node for node in graph.graph.nodes if node.op == "call_function")
     return [node for node in nodes if not targets or node.target in targets]
+
+
+def all_calls(graph: GraphModule, *targets: object) -> list[Node]:
+    """The same, with those inside control flow."""
+    return [node for each in with_subgraphs(graph) for node in calls(each, *targets)]
 
 
 def inputs(graph: GraphModule) -> list[Node]:

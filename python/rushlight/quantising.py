@@ -37,7 +37,7 @@ class KeptInFloat:
 
 def keep_in_float(graph: GraphModule, names: Iterable[str]) -> None:
     """Marks each layer or operator of these names."""
-    nodes = [node for each in graphs.with_subgraphs(graph) for node in graphs.calls(each)]
+    nodes = graphs.all_calls(graph)
     for name in names:
         named = [
             node

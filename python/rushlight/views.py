@@ -24,12 +24,7 @@ def made_safe(edge: Any) -> Any:
     PyTorch views a channels-last image without a copy wherever strides can express it, as in `flatten(2)`.
     """
     modules = (edge.exported_program(name).graph_module for name in edge.methods)
-    views = (
-        node
-        for module in modules
-        for each in graphs.with_subgraphs(module)
-        for node in graphs.calls(each, _VIEW)
-    )
+    views = (node for module in modules for node in graphs.all_calls(module, _VIEW))
     if all(graphs.operand(node).meta["val"].is_contiguous() for node in views):
         return edge
     return edge.transform([_CopyBeforeViews()])

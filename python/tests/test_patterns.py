@@ -163,6 +163,11 @@ def _batch_norm_beside_a_shortcut(net, x):
     return net.norm(y) + y
 
 
+def _in_an_autocast_block(net, x):
+    with torch.autocast("cpu", enabled=False):
+        return net.conv(x).relu()
+
+
 OTHERS = {
     "shortcut around a batch norm": (_batch_norm_beside_a_shortcut, 2),
     "comparison with a number": (lambda net, x: torch.where((y := net.conv(x)) > 0.2, y, 0.2), 1),
@@ -170,6 +175,7 @@ OTHERS = {
     "add and relu6 into cat": (lambda net, x: torch.cat([functional.relu6(net.conv(x) + x), x], 1), 1),
     "softmax into cat": (lambda net, x: torch.cat([net.conv(x).softmax(1), x], 1), 1),
     "image flattened to tokens": (lambda net, x: net.conv(x).flatten(2).transpose(1, 2).tanh(), 1),
+    "an autocast block": (_in_an_autocast_block, 1),
     "computed weights": (lambda net, x: functional.conv2d(x, net.conv.weight.tanh()), 1),
     "a changed input": (lambda net, x: net.conv(x.mul_(2)), 1),
 }
