@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 use rushlight_wire::{Inference, Message, Summary};
-use rushlight_zephyr::model::{INPUT_ELEMENTS, OUTPUT_ELEMENTS, PLAN};
+use rushlight_zephyr::model::{INPUT_ELEMENTS, OUTPUT_ELEMENTS, PLAN, STACK_BYTES};
 use rushlight_zephyr::{Input, Model, Output};
 use static_cell::ConstStaticCell;
 use zephyr::printkln;
@@ -12,7 +12,7 @@ use crate::source::{self, Sample};
 use crate::stream;
 use crate::tensor::{self, Inputs, Outputs};
 
-#[zephyr::thread(stack_size = 4096)]
+#[zephyr::thread(stack_size = STACK_BYTES + 2048)]
 pub fn thread(model: Model<'static>) {
     static PARKER: Parker = Parker::new();
     static OUTPUTS: ConstStaticCell<Outputs> = ConstStaticCell::new(Outputs::new());

@@ -86,7 +86,7 @@ mod source {
     #[unsafe(export_name = "rushlight_load")]
     #[inline(never)]
     fn verify_and_load<'a>(
-        loader: &Loader<'a>,
+        loader: &Loader<'a, '_>,
         file: &'a [u8],
         method: &str,
         memory: &'a mut [MaybeUninit<u8>],

@@ -13,17 +13,17 @@ from pathlib import Path
 
 import torch
 import yaml
-from torch import Tensor, nn
+from torch import Tensor
 from torch.fx import Node
 
-from case import FLOWS, Case, Graph, Signature
+from case import FLOWS, Case, Signature
 from float_cases import FLOAT_CASES
 from quantised_cases import QUANTISED_CASES
 from rushlight.difference import differences
 from rushlight.executor import call_folder, save_tensors
 from rushlight.lowering import Method, call_lowered, computes_in_float, lower
 from rushlight.model import Model, Tensors, call_each
-from rushlight.targets import CortexM, Portable, Target
+from rushlight.targets import CortexM, Target
 
 HERE = Path(__file__).parent
 CASES = QUANTISED_CASES | FLOAT_CASES
@@ -109,12 +109,6 @@ def write_case(name: str, case: Case, flow: str) -> None:
         (folder / "model.pte").write_bytes(program.pte)
 
 
-def write_unsupported() -> None:
-    module: nn.Module = Graph(lambda a, b: torch.atan2(a.erf(), b).relu().cumsum(1))
-    model = Model(module, (torch.ones(2, 3), torch.ones(2, 3)))
-    (HERE / "unsupported.pte").write_bytes(lower({"forward": model}, Portable()).pte)
-
-
 def operators_used(flows: Iterable[str]) -> set[str]:
     files = [path for flow in flows for path in HERE.glob(f"*/{flow}/meta.json")]
     return {operator for path in files for operator in json.loads(path.read_text())["operators"]}
@@ -145,7 +139,6 @@ def main() -> None:
     if not names:
         for stale in {path.parents[1] for path in HERE.glob("*/*/model.pte")}:
             shutil.rmtree(stale)
-        write_unsupported()
     for name in names or CASES:
         for flow in CASES[name].flows:
             print(f"{name}/{flow}", flush=True)

@@ -16,7 +16,8 @@ const MACHINE: &str = "mps3-an547";
 const RESULTS: &str = "twister-out";
 
 /// Between them, these builds compile every line of the firmware crates.
-const LINTED_SCENARIOS: [&str; 5] = [
+const LINTED_SCENARIOS: [&str; 6] = [
+    "rushlight.c.features",
     "sample.rushlight.uart",
     "rushlight.c.baked",
     "rushlight.c.loaded",

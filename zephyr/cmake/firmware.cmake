@@ -68,6 +68,7 @@ function(rushlight_link_crate library directory name)
   rushlight_cargo_profile(profile_arguments profile_folder)
   get_property(baked_dir GLOBAL PROPERTY RUSHLIGHT_BAKED_DIR)
   get_property(baked_files GLOBAL PROPERTY RUSHLIGHT_BAKED_FILES)
+  get_property(operators GLOBAL PROPERTY RUSHLIGHT_OPERATORS)
 
   set(target_dir "${CMAKE_BINARY_DIR}/rust/target")
   # Builds that name the same folder here share Cargo's work, and each still gets its own archive.
@@ -77,7 +78,8 @@ function(rushlight_link_crate library directory name)
   endif()
   # RUSTFLAGS would replace the flags that choose the core.
   set(cargo
-    "${CMAKE_COMMAND}" -E env --unset=RUSTFLAGS "RUSHLIGHT_BAKED_DIR=${baked_dir}" ${arg_ENVIRONMENT} "${CARGO}"
+    "${CMAKE_COMMAND}" -E env --unset=RUSTFLAGS "RUSHLIGHT_BAKED_DIR=${baked_dir}" "RUSHLIGHT_OPERATORS=${operators}"
+    ${arg_ENVIRONMENT} "${CARGO}"
   )
   set(arguments
     --target ${rust_target} --target-dir "${target_dir}" ${features} ${profile_arguments} ${arg_ARGUMENTS}
@@ -90,7 +92,7 @@ function(rushlight_link_crate library directory name)
   rushlight_add_cargo_target(rushlight_firmware "${archive}"
     COMMAND ${cargo} build ${arguments}
     DIRECTORY "${directory}"
-    DEPENDS ${baked_files}
+    DEPENDS ${baked_files} ${operators}
     BYPRODUCTS ${arg_BYPRODUCTS}
     COMMENT "Building ${name} for ${core} with ${isa} kernels"
   )

@@ -5,7 +5,8 @@
 # `prerequisite` is built. Further arguments are options of `rushlight bake`.
 function(rushlight_bake stem program prerequisite folder)
   rushlight_describe_core()
-  set(options --core ${core} --isa ${isa} ${ARGN})
+  rushlight_companions(companions data)
+  set(options --core ${core} --isa ${isa} ${companions} ${ARGN})
   if(CONFIG_EXECUTORCH_OPTIMIZE_SIZE)
     list(APPEND options --optimize size)
   endif()
@@ -19,7 +20,7 @@ function(rushlight_bake stem program prerequisite folder)
   add_custom_command(
     OUTPUT ${files}
     COMMAND "${command}" bake "${program}" ${options} -o "${folder}"
-    DEPENDS "${program}" "${command}"
+    DEPENDS "${program}" "${command}" ${data}
     COMMENT "Baking ${name}"
     USES_TERMINAL VERBATIM
   )

@@ -31,6 +31,20 @@ impl Header<'_> {
         writeln!(f, "#include <rushlight/rushlight.h>\n")?;
         writeln!(f, "/* Enough for any of the methods. */")?;
         writeln!(f, "#define {prefix}_ARENA_BYTES {}", self.0.arena_bytes())?;
+        writeln!(f, "#define {prefix}_STATE_BYTES {}", self.0.state_bytes())?;
+        writeln!(f, "#define {prefix}_STACK_BYTES {}", self.0.stack_bytes())?;
+        if self.0.has_script() {
+            let bytes = self.0.stack_bytes();
+            writeln!(
+                f,
+                "#if defined(CONFIG_MAIN_STACK_SIZE) && !defined(CONFIG_EXECUTORCH_OWN_THREAD) && CONFIG_MAIN_STACK_SIZE < {bytes}"
+            )?;
+            writeln!(
+                f,
+                "#error \"The model has control flow, dynamic shapes or extensions, which need a stack of {bytes} bytes. \
+                 Set CONFIG_MAIN_STACK_SIZE={bytes}, or CONFIG_EXECUTORCH_OWN_THREAD=y if another thread runs it.\"\n#endif"
+            )?;
+        }
         writeln!(f, "#define {prefix}_WEIGHTS_BYTES {}", self.0.weights.len())?;
         for (role, tensors) in [("INPUT", &method.inputs), ("OUTPUT", &method.outputs)] {
             writeln!(f, "\n#define {prefix}_{role}_COUNT {}", tensors.len())?;

@@ -158,6 +158,15 @@ impl Baked {
         self.methods.iter().map(Method::state_bytes).max().unwrap_or(0)
     }
 
+    pub fn has_script(&self) -> bool {
+        self.methods.iter().any(|method| method.script.is_some())
+    }
+
+    /// Enough for a thread that calls the model through the C API. A script lowers operators on it.
+    pub fn stack_bytes(&self) -> usize {
+        if self.has_script() { 8192 } else { 2048 }
+    }
+
     /// Methods take turns in one arena.
     pub fn arena_bytes(&self) -> usize {
         self.methods.iter().map(|method| method.arena_bytes).max().unwrap_or(0)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rushlight::load::Loader;
 use rushlight::lower::{DTypes, Group, Operators, dtypes_for};
 use rushlight::{DType, Program};
-use rushlight_pte::Value;
+use rushlight_pte::{Storage, Value};
 
 use crate::with_loaded;
 
@@ -40,11 +40,18 @@ impl Selection {
         for method in program.methods() {
             self.scripts |= with_loaded(loader, program, method.name(), |plan| Ok(plan.script.is_some()))?;
             let operators = method
+                .needs()
                 .operators()
                 .filter_map(|operator| loader.operators.find(operator.name, operator.overload));
             self.operators.extend(operators.map(|operator| operator.names[0]));
             for id in 0..method.value_count() {
-                if let Value::Tensor(tensor) = method.value(id as i64)? {
+                // Lowering converts a lone double constant itself.
+                if let Value::Tensor(tensor) = method.value(id as i64)?
+                    && !(tensor.sizes.is_empty()
+                        && tensor.storage != Storage::None
+                        && tensor.place.is_none()
+                        && tensor.scalar_type == DType::F64 as i8)
+                {
                     DType::from_code(tensor.scalar_type).into_iter().for_each(|dtype| self.add_dtype(dtype));
                 }
             }

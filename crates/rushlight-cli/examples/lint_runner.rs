@@ -1,16 +1,22 @@
 //! Runs clippy on each of the runner's firmwares.
 
 use anyhow::Result;
-use rushlight_cli::bake::{BakeFlags, ModelFile};
+use rushlight_cli::bake::BakeFlags;
 use rushlight_cli::cores::CORES;
+use rushlight_cli::files::{Extensions, FileArgs};
 use rushlight_cli::firmware::Firmware;
 use rushlight_cli::paths::source_dir;
 
 fn main() -> Result<()> {
-    let model = ModelFile::read(&source_dir().join("tests/cases/inverted_residual/cortex-m/model.pte"))?;
+    let model = FileArgs {
+        model: source_dir().join("tests/cases/inverted_residual/cortex-m/model.pte"),
+        data: Vec::new(),
+    }
+    .read()?;
     for core in CORES.iter().filter(|core| ["cortex-m55", "cortex-m4"].contains(&core.name)) {
-        let baked =
-            model.with(|program| rushlight_bake::bake(program, BakeFlags::default().options(core.isa)))?;
+        let baked = model.with(&Extensions::default(), |loader, program| {
+            rushlight_bake::bake(loader, program, BakeFlags::default().options(core.isa))
+        })?;
         for firmware in [Firmware::Baked(&baked), Firmware::Loading(None), Firmware::KernelTests] {
             firmware.cargo(core, &["clippy", "--", "-Dwarnings"], None)?;
         }

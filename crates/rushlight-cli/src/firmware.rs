@@ -87,7 +87,7 @@ impl Firmware<'_> {
             Self::KernelTests => {}
         }
         let is_dynamic = match self {
-            Self::Baked(baked) => baked.methods.iter().any(|method| method.script.is_some()),
+            Self::Baked(baked) => baked.has_script(),
             Self::Loading(selection) => selection.is_some_and(|selection| selection.scripts),
             Self::KernelTests => false,
         };

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use common::{floats, rushlight};
-use rushlight::Op;
-use rushlight_cli::bake::ModelFile;
+use rushlight_bake::{Op, with_loaded};
+use rushlight_cli::files::{Extensions, FileArgs};
 use rushlight_cli::paths::source_dir;
 use serde_json::Value;
 
@@ -51,10 +51,10 @@ fn tolerance(case: &Path, meta: &Value, call: usize, output: usize) -> Option<f3
         return meta["step"][output].as_f64().map(|step| (steps * step * 1.001) as f32);
     }
     // Whole models give no step: it is that of their last operator. The first call is CMSIS-NN's, exactly.
-    let last = |plan: &rushlight::Plan<Op>| Ok(plan.kernels.last().copied());
-    let last = ModelFile::read(&case.join("model.pte"))
-        .unwrap()
-        .with(|program| rushlight_bake::with_loaded(program, "forward", last));
+    let last = |plan: &rushlight::Plan| Ok(plan.kernels.last().map(|&kernel| Op::of(kernel)));
+    let files = FileArgs { model: case.join("model.pte"), data: Vec::new() }.read().unwrap();
+    let last =
+        files.with(&Extensions::default(), |loader, program| with_loaded(loader, program, "forward", last));
     let Some(Op::Dequantize(last)) = last.unwrap() else { return None };
     Some(if call == 0 && name(case) == "cortex-m" { 0.0 } else { last.scale * 1.001 })
 }
@@ -97,6 +97,30 @@ fn the_host_gives_the_same_outputs_baked_and_loaded() {
         let loaded = check(&case, &["--loaded"]);
         assert_eq!(check(&case, &[]), loaded, "{}", case.display());
         assert_eq!(check(&case, &["--optimize=size"]), loaded, "{}", case.display());
+    }
+}
+
+#[test]
+fn weights_in_a_data_file_give_the_same_outputs() {
+    let Some(corpus) = env::var_os("RUSHLIGHT_CORPUS") else { return };
+    let (case, results) =
+        (Path::new(&corpus).join("containers/ds_cnn-portable-ptd"), tempfile::tempdir().unwrap());
+    for options in [&[][..], &["--loaded"], &["--on=cortex-m55"], &["--on=cortex-m55", "--loaded"]] {
+        let mut command = rushlight("run");
+        command.current_dir(&case).args([
+            "model.pte",
+            "--data",
+            "_default_external_constant.ptd",
+            "-i",
+            "input_0.npy",
+        ]);
+        common::succeed(command.args(options).arg("-o").arg(results.path()));
+        let (want, got) =
+            (floats(&case.join("expected_0.npy")).1, floats(&results.path().join("output_0.npy")).1);
+        assert!(
+            want.len() == got.len() && want.iter().zip(&got).all(|(want, got)| (want - got).abs() < 1e-5),
+            "{options:?}"
+        );
     }
 }
 

@@ -87,8 +87,8 @@ fn a_wrong_input_is_refused_with_what_was_expected() {
 
 #[test]
 fn every_missing_operator_is_named() {
-    let model = source_dir().join("tests/cases/unsupported.pte");
-    let names = ["aten::erf.out", "aten::atan2.out", "aten::cumsum.out"];
+    let model = source_dir().join("tests/programs/extended.pte");
+    let names = ["operator demo::scale.out", "delegate Offset"];
     assert_says(&refusal(&model, &[], &[]), &names);
     assert_says(&refusal(&model, &[], &["--loaded"]), &names);
     assert_says(&succeed(rushlight("inspect").arg(&model)), &names);
@@ -189,7 +189,15 @@ fn bench_repeats_exactly_and_its_baked_image_has_no_parser_allocator_or_unused_k
 
     let image = String::from_utf8_lossy(&fs::read(figures["elf"].as_str().unwrap()).unwrap()).into_owned();
     assert!(image.contains("depthwise"));
-    for absent in ["flatbuffers", "__rust_alloc", "FloatConv", "rushlight_pte"] {
+    for absent in [
+        "flatbuffers",
+        "__rust_alloc",
+        "FloatConv",
+        "rushlight_pte",
+        "rushlight5lower",
+        "rushlight6script",
+        "functions",
+    ] {
         assert!(!image.contains(absent), "the image has {absent}");
     }
 }

@@ -2,17 +2,18 @@
 
 use std::{env, fs};
 
-use rushlight::{Isa, Program};
-use rushlight_bake::{AlignedBytes, Optimize, Options, bake, with_loaded};
-use rushlight_cli::job::run_plan;
+use rushlight::kernels::Operation;
+use rushlight::load::{Loader, Operators};
+use rushlight::{Isa, Plan, Program};
+use rushlight_bake::{AlignedBytes, Op, Optimize, Options, bake, with_loaded};
+use rushlight_cli::job::{Tensor, run_plan};
 use rushlight_cli::paths::source_dir;
 
 /// Damage can make a sound model that is merely slow or huge.
-fn is_small(plan: &rushlight::Plan<rushlight::Op>) -> bool {
-    use rushlight::kernels::Operation;
+fn is_small(plan: &Plan) -> bool {
     let boundary = plan.inputs.iter().chain(plan.outputs).map(|info| info.bytes());
     boundary.chain([plan.arena_bytes]).all(|bytes| bytes < 1 << 20)
-        && plan.kernels.iter().all(|op| op.macs() < 1 << 24)
+        && plan.kernels.iter().all(|&kernel| Op::of(kernel).macs() < 1 << 24)
 }
 
 /// Whether the file still loaded. If it did, it must also run.
@@ -22,17 +23,29 @@ fn try_running(file: &[u8]) -> bool {
     else {
         return false;
     };
-    let run = |plan: &rushlight::Plan<rushlight::Op>| {
-        let inputs = plan.inputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
-        run_plan(plan, &vec![inputs]).expect("a plan that was accepted runs");
+    let run = |plan: &Plan| {
+        let inputs = plan
+            .inputs
+            .iter()
+            .map(|&info| Tensor { info, bytes: AlignedBytes::zeroed(info.bytes()) })
+            .collect();
+        let result = run_plan(plan, &vec![inputs]);
+        // A script, or an integer division, can still object to its data.
+        let may_fail = plan.script.is_some()
+            || plan.kernels.iter().any(|&kernel| matches!(Op::of(kernel), Op::Map(_) | Op::Reduce(_)));
+        assert!(result.is_ok() || may_fail, "a plan that was accepted runs");
     };
-    let small = with_loaded(&program, method.name(), |plan| Ok(is_small(plan).then(|| run(plan)).is_some()))
-        .unwrap_or(false);
-    let options = Options { isa: Isa::Helium, optimize: Optimize::Speed, int8_io: false };
+    let (loader, options) = (
+        Loader::new(Operators::all()),
+        Options { isa: Isa::Helium, optimize: Optimize::Speed, int8_io: false },
+    );
+    let small =
+        with_loaded(&loader, &program, method.name(), |plan| Ok(is_small(plan).then(|| run(plan)).is_some()))
+            .unwrap_or(false);
     if let Some(baked) =
-        (small && program.methods().len() == 1).then(|| bake(&program, options).ok()).flatten()
+        (small && program.methods().len() == 1).then(|| bake(&loader, &program, options).ok()).flatten()
     {
-        run(&baked.methods[0].plan(&baked.weights));
+        baked.methods[0].with_plan(&baked.weights, run);
     }
     small
 }
@@ -45,6 +58,7 @@ fn damaged_programs_never_panic() {
         .flat_map(folders)
         .map(|case| case.join("model.pte"))
         .collect();
+    paths.push(source_dir().join("tests/programs/tally.pte"));
     paths.sort();
     for original in paths.iter().filter_map(|path| fs::read(path).ok()) {
         for _ in 0..if env::var_os("RUSHLIGHT_FULL").is_some() { 3000 } else { 200 } {

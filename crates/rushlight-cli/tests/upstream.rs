@@ -1,15 +1,16 @@
 //! Holds our description of the file format, and our operators, against the installed ExecuTorch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
 use regex::Regex;
 use rushlight::DType;
+use rushlight::load::Operators;
 use rushlight_cli::firmware::output_of;
 use rushlight_cli::paths::cache_dir;
-use rushlight_pte::schema::{FIELDS, IDENTIFIER};
+use rushlight_pte::schema::{FIELDS, Field, IDENTIFIER, data};
 
 /// A file of the wheel, without comments.
 fn from_wheel(name: &str) -> String {
@@ -31,12 +32,20 @@ fn matches<const N: usize>(pattern: &str, text: &str) -> Vec<[String; N]> {
 
 #[test]
 fn every_field_that_we_read_has_upstreams_slot_and_type() {
-    let schema = from_wheel("schema/program.fbs") + &from_wheel("schema/scalar_type.fbs");
-    assert!(schema.contains(&format!("file_identifier {:?}", str::from_utf8(IDENTIFIER).unwrap())));
+    assert!(FIELDS.len() > 40 && data::FIELDS.len() > 5);
+    assert_fields_match("schema/program.fbs", IDENTIFIER, FIELDS);
+    assert_fields_match("extension/flat_tensor/serialize/flat_tensor.fbs", data::IDENTIFIER, data::FIELDS);
+}
+
+fn assert_fields_match(file: &str, identifier: &[u8], fields: &[Field]) {
+    let schema =
+        from_wheel(file).replace("executorch_flatbuffer.", "") + &from_wheel("schema/scalar_type.fbs");
+    assert!(schema.contains(&format!("file_identifier {:?}", str::from_utf8(identifier).unwrap())));
     let mut aliases: HashMap<_, _> =
         matches(r"enum (\w+) : (\w+)", &schema).into_iter().map(|[name, kind]| (name, kind)).collect();
     aliases.extend(
-        [("uint64", "ulong"), ("int64", "long"), ("uint32", "uint")].map(|(a, b)| (a.into(), b.into())),
+        [("uint64", "ulong"), ("int64", "long"), ("uint32", "uint"), ("int32", "int"), ("uint8", "ubyte")]
+            .map(|(a, b)| (a.into(), b.into())),
     );
 
     let (mut upstream, mut unions) = (HashMap::new(), Vec::new());
@@ -57,8 +66,7 @@ fn every_field_that_we_read_has_upstreams_slot_and_type() {
             slot += 1 + u16::from(unions.contains(&kind));
         }
     }
-    assert!(FIELDS.len() > 40);
-    for field in FIELDS {
+    for field in fields {
         let (slot, kind, rest) =
             upstream.get(&(field.table.into(), field.name.into())).unwrap_or_else(|| panic!("no {field:?}"));
         assert_eq!((field.slot, field.kind), (*slot, &**kind), "{field:?}");
@@ -74,15 +82,35 @@ fn dtypes_have_upstreams_numbers() {
         .collect();
     let ours = (0..=i8::MAX)
         .filter_map(DType::from_code)
+        // The schema leaves the complex ones out. The operator tests export some.
+        .filter(|dtype| !dtype.name().starts_with("complex"))
         .map(|dtype| format!("{dtype} {}", codes[&(dtype as i8).to_string()]));
-    let expected = "uint8 BYTE, int8 CHAR, int16 SHORT, int32 INT, int64 LONG, float16 HALF, float32 FLOAT, float64 DOUBLE, bool BOOL, bfloat16 BFLOAT16";
+    let expected = "uint8 BYTE, int8 CHAR, int16 SHORT, int32 INT, int64 LONG, float16 HALF, float32 FLOAT, float64 DOUBLE, bool BOOL, bfloat16 BFLOAT16, uint16 UINT16, uint32 UINT32";
     assert_eq!(ours.collect::<Vec<_>>().join(", "), expected);
 }
 
 #[test]
-fn every_cortex_m_operator_is_supported() {
-    let listed = matches(r"func: (cortex_m::[\w.]+)\(", &from_wheel("backends/cortex_m/ops/operators.yaml"));
-    let ours: Vec<_> = rushlight::load::operators().map(|operator| operator.to_string()).collect();
-    assert_eq!(listed.len(), 23);
-    assert_eq!(listed.iter().filter(|[name]| !ours.contains(name)).collect::<Vec<_>>(), [&[""; 1]; 0]);
+fn every_operator_that_the_wheel_lists_is_supported() {
+    let ours: Vec<_> = Operators::all().table.iter().flat_map(|operator| operator.names).copied().collect();
+    let listed = r"(?m)^- (?:op|func): ([\w:.]+)";
+    let primitives = r#"executorch_prims_lib,\s*"([\w.]+)\("#;
+    let lists = [
+        ("kernels/portable/functions.yaml", listed, "aten::", 214),
+        ("kernels/quantized/quantized.yaml", listed, "", 19),
+        ("backends/cortex_m/ops/operators.yaml", listed, "", 23),
+        ("exir/passes/executorch_prim_ops_registry.py", primitives, "executorch_prim::", 21),
+    ];
+    for (file, pattern, namespace, count) in lists {
+        let names = matches(pattern, &from_wheel(file)).into_iter();
+        let names: Vec<_> = names
+            .map(|[name]| if name.contains("::") { name } else { format!("{namespace}{name}") })
+            .collect();
+        assert_eq!(names.len(), count, "{file}");
+        assert_eq!(
+            names.iter().filter(|name| !ours.contains(&name.as_str())).collect::<Vec<_>>(),
+            [""; 0],
+            "{file}"
+        );
+    }
+    assert_eq!(ours.iter().collect::<HashSet<_>>().len(), ours.len(), "an operator is in the table twice");
 }

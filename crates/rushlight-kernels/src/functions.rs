@@ -2,7 +2,7 @@
 
 use crate::Done;
 use crate::map::{BROADCAST, DENSE, Fast, NEVER, Run};
-use crate::number::{Bits, Integer, Number, Real, Wide};
+use crate::number::{BFloat, Bits, Half, Integer, Number, Real, Wide};
 
 const fn if_hot<T: Wide>(fast: Fast) -> Fast {
     if T::HOT { fast } else { NEVER }
@@ -69,7 +69,6 @@ functions! {
     blend<Wide> if_hot::<T>(BROADCAST), [first, second] |a, b| a.times(first).plus(b.times(second));
     mul<Wide> if_hot::<T>(BROADCAST), |a, b| a.times(b);
     div<Real> if_hot::<T>(BROADCAST), |a, b| a / b;
-    div_trunc<Real> NEVER, |a, b| (a / b).trunc();
     maximum<Wide> if_hot::<T>(BROADCAST), |a, b| a.larger(b);
     minimum<Wide> if_hot::<T>(BROADCAST), |a, b| a.smaller(b);
     atan2<Real> NEVER, |a, b| a.atan2(b);
@@ -124,19 +123,35 @@ pub fn integer_div_floor<T: Integer>(run: &mut Run) -> Done {
     run.try_binary(|a: T, b| Some(a.over(b)?.plus(T::from_i32(-i32::from(is_opposed(a.modulo(b)?, b))))))
 }
 
-/// Python's `//`, which agrees with the remainder where `floor(a / b)` would not.
-pub fn floor_quotient<T: Real>(a: T, b: T) -> Option<T> {
+/// Python's `//`, which agrees with the remainder where `floor(a / b)` would not. Each step is rounded by `round`.
+pub fn floor_quotient<T: Real>(a: T, b: T, round: impl Fn(T) -> T) -> Option<T> {
     let rest = a.modulo(b)?;
-    let quotient = (a - rest) / b - T::from_i32(is_opposed(rest, b).into());
+    let quotient = round(round(round(a - rest) / b) - T::from_i32(is_opposed(rest, b).into()));
     Some(match () {
         _ if b == T::ZERO => a / b,
         _ if quotient == T::ZERO => T::ZERO.copysign(a / b),
-        _ => quotient.round(),
+        _ => quotient.floor() + T::from_i32((quotient - quotient.floor() > T::of(0.5)).into()),
     })
 }
 
+/// Rounds to float16 if the parameter is 1, and to bfloat16 if it is 2. A whole quotient shows that last bit.
+fn narrowing<T: Real>(run: &Run) -> impl Fn(T) -> T + use<T> {
+    let [kind, ..] = run.parameters::<T>();
+    move |x| match kind.cast::<i32>() {
+        1 => x.cast::<Half>().cast(),
+        2 => x.cast::<BFloat>().cast(),
+        _ => x,
+    }
+}
+
 pub fn div_floor<T: Real>(run: &mut Run) -> Done {
-    run.try_binary(floor_quotient::<T>)
+    let round = narrowing::<T>(run);
+    run.try_binary(|a, b| floor_quotient::<T>(a, b, &round))
+}
+
+pub fn div_trunc<T: Real>(run: &mut Run) -> Done {
+    let round = narrowing::<T>(run);
+    run.binary(NEVER, |a: T, b| round(a / b).trunc())
 }
 
 pub fn multiply_add<T: Real>(run: &mut Run) -> Done {
@@ -167,12 +182,12 @@ pub fn offset<I: Integer>(run: &mut Run) -> Done {
 }
 
 /// From a value, a scale and a zero point, which is added before rounding if the last parameter is 1.
-pub fn quantize(run: &mut Run) -> Done {
+pub fn quantize<T: Real>(run: &mut Run) -> Done {
     let [min, max, early] = run.parameters::<i32>();
-    run.ternary(NEVER, |x: f32, scale: f32, zero_point: f32| {
-        let before = if early == 1 { zero_point } else { 0.0 };
-        let rounded = Real::round(x * (1.0 / scale) + before) as i32;
-        rounded.saturating_add((zero_point - before) as i32).max(min).min(max)
+    run.ternary(NEVER, |x: T, scale: T, zero_point: T| {
+        let before = if early == 1 { zero_point } else { T::ZERO };
+        let rounded = (x * (T::ONE / scale) + before).round().cast::<i32>();
+        rounded.saturating_add((zero_point - before).cast()).max(min).min(max)
     })
 }
 

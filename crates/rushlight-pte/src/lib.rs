@@ -13,7 +13,7 @@ mod table;
 
 pub use data::{DataFile, Stored};
 pub use error::Error;
-pub use method::{Delegate, Instruction, Method, OperatorName, Storage, Tensor, Value};
+pub use method::{Delegate, Instruction, Method, Needs, OperatorName, Storage, Tensor, Value};
 pub use program::Program;
 
 /// A list inside the file.

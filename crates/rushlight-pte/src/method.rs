@@ -17,6 +17,24 @@ pub struct Method<'a> {
     values: List<'a, flatbuffers::ForwardsUOffset<schema::EValue<'a>>>,
 }
 
+/// A method's name and what it calls, in less room than the method takes.
+#[derive(Clone, Copy)]
+pub struct Needs<'a>(schema::ExecutionPlan<'a>);
+
+impl<'a> Needs<'a> {
+    pub fn method(&self) -> &'a str {
+        self.0.name().unwrap_or_default()
+    }
+
+    pub fn operators(&self) -> impl Iterator<Item = OperatorName<'a>> + use<'a> {
+        self.0.operators().unwrap_or_default().iter().map(OperatorName::new)
+    }
+
+    pub fn backends(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.0.delegates().unwrap_or_default().iter().map(|delegate| delegate.id().unwrap_or_default())
+    }
+}
+
 /// An operator's name and overload, such as `aten::add` and `out`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct OperatorName<'a> {
@@ -122,7 +140,7 @@ impl<'a> Method<'a> {
     }
 
     pub fn name(&self) -> &'a str {
-        self.plan.name().unwrap_or_default()
+        self.needs().method()
     }
 
     /// The indices of the input values.
@@ -140,8 +158,8 @@ impl<'a> Method<'a> {
         self.plan.non_const_buffer_sizes().unwrap_or_default()
     }
 
-    pub fn operators(&self) -> impl Iterator<Item = OperatorName<'a>> + use<'a> {
-        self.plan.operators().unwrap_or_default().iter().map(OperatorName::new)
+    pub fn needs(&self) -> Needs<'a> {
+        Needs(self.plan)
     }
 
     pub fn delegates(&self) -> impl Iterator<Item = Delegate<'a>> + use<'a> {

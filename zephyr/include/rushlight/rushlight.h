@@ -22,6 +22,14 @@
 #define RUSHLIGHT_MAX_TENSORS 32
 
 /**
+ * One call of an operator or delegate that CONFIG_EXECUTORCH_EXTENSIONS names. The application defines
+ * `int rushlight_extension_NAME(struct rushlight_call *call)` for each, which returns 0 or its own code.
+ * An operator's arguments are those of its schema, outputs included, then its result. A delegate's are
+ * its inputs, then its outputs. If a function here fails, return what it did: the model's caller is then told why.
+ */
+struct rushlight_call;
+
+/**
  * One method of a model, baked or loaded. It is constant, so any number of threads may share it.
  */
 struct rushlight_plan;
@@ -50,6 +58,31 @@ struct rushlight_error {
 typedef int8_t rushlight_dtype;
 
 /**
+ * A tensor argument, as it is now. Its elements are dense, in its dim order.
+ */
+struct rushlight_tensor {
+  rushlight_dtype dtype;
+  size_t rank;
+  uint32_t shape[8];
+  uint8_t dim_order[8];
+  size_t elements;
+  /**
+   * Only an output's may be written.
+   */
+  void *data;
+};
+
+#if defined(CONFIG_EXECUTORCH_LOAD)
+/**
+ * A file in memory.
+ */
+struct rushlight_file {
+  const void *start;
+  size_t bytes;
+};
+#endif
+
+/**
  * What a plan expects of one input or output.
  */
 struct rushlight_tensor_info {
@@ -71,6 +104,10 @@ struct rushlight_tensor_info {
   bool quantized;
   float scale;
   int32_t zero_point;
+  /**
+   * If set, the shape is the largest that the tensor can have.
+   */
+  bool dynamic;
 };
 
 /**
@@ -91,6 +128,14 @@ struct rushlight_output {
   size_t bytes;
 };
 
+/**
+ * A tensor's sizes, as PyTorch gives them.
+ */
+struct rushlight_shape {
+  size_t rank;
+  uint32_t sizes[8];
+};
+
 #define RUSHLIGHT_UINT8 0
 
 #define RUSHLIGHT_INT8 1
@@ -107,9 +152,17 @@ struct rushlight_output {
 
 #define RUSHLIGHT_FLOAT64 7
 
+#define RUSHLIGHT_COMPLEX64 9
+
+#define RUSHLIGHT_COMPLEX128 10
+
 #define RUSHLIGHT_BOOL 11
 
 #define RUSHLIGHT_BFLOAT16 15
+
+#define RUSHLIGHT_UINT16 27
+
+#define RUSHLIGHT_UINT32 28
 
 #ifdef __cplusplus
 extern "C" {
@@ -131,6 +184,45 @@ int rushlight_model_init_baked(struct rushlight_model *model, struct rushlight_e
 const struct rushlight_plan *rushlight_baked_plan(const char *method);
 #endif
 
+/**
+ * How many arguments there are, or 0 for NULL.
+ */
+size_t rushlight_call_count(const struct rushlight_call *call);
+
+int rushlight_call_tensor(struct rushlight_call *call,
+                          size_t index,
+                          struct rushlight_tensor *tensor);
+
+/**
+ * Reads an integer or a bool.
+ */
+int rushlight_call_int(struct rushlight_call *call, size_t index, int64_t *value);
+
+/**
+ * Reads item `at` of a list of integers.
+ */
+int rushlight_call_int_item(struct rushlight_call *call, size_t index, size_t at, int64_t *value);
+
+/**
+ * Reads any number.
+ */
+int rushlight_call_double(struct rushlight_call *call, size_t index, double *value);
+
+/**
+ * Sets an output's shape. A dynamic output that is not resized has its largest.
+ */
+int rushlight_call_resize(struct rushlight_call *call,
+                          size_t index,
+                          const uint32_t *shape,
+                          size_t rank);
+
+/**
+ * A delegate's compile spec of that key, or with a NULL `key` its payload. NULL if it has none.
+ */
+const void *rushlight_call_detail(const struct rushlight_call *call,
+                                  const char *key,
+                                  size_t *bytes);
+
 #if defined(CONFIG_EXECUTORCH_LOAD)
 /**
  * Verifies a .pte file, and sets `bytes` to the memory that `rushlight_load` needs for a method. A
@@ -145,9 +237,10 @@ int rushlight_load_bytes(const void *file,
 
 #if defined(CONFIG_EXECUTORCH_LOAD)
 /**
- * Verifies a .pte file and makes a plan for a method in `memory`. The weights stay in the file, which
- * must be aligned to 16 bytes. Neither may change while the plan is used. On failure `plan` is set to
- * NULL; -ENOEXEC means that the file cannot be run, and -ENOMEM that `memory` is too small.
+ * Verifies a .pte file and makes a plan for a method in `memory`. The weights stay in the file; unless
+ * that is aligned to 4 bytes, each call copies them to the arena as it needs them. Neither may change
+ * while the plan is used. On failure `plan` is set to NULL; -ENOEXEC means that the file cannot be run,
+ * and -ENOMEM that `memory` is too small.
  */
 int rushlight_load(const void *file,
                    size_t file_bytes,
@@ -156,6 +249,30 @@ int rushlight_load(const void *file,
                    size_t memory_bytes,
                    const struct rushlight_plan **plan,
                    struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_LOAD)
+/**
+ * `rushlight_load_bytes`, for a .pte file followed by its .ptd files.
+ */
+int rushlight_load_files_bytes(const struct rushlight_file *files,
+                               size_t file_count,
+                               const char *method,
+                               size_t *bytes,
+                               struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_LOAD)
+/**
+ * `rushlight_load`, for a .pte file followed by its .ptd files.
+ */
+int rushlight_load_files(const struct rushlight_file *files,
+                         size_t file_count,
+                         const char *method,
+                         void *memory,
+                         size_t memory_bytes,
+                         const struct rushlight_plan **plan,
+                         struct rushlight_error *error);
 #endif
 
 #if defined(CONFIG_EXECUTORCH_HAS_NAMED_MODELS)
@@ -173,6 +290,11 @@ int rushlight_model_init_named(struct rushlight_model *model,
  * The size of the arena that `plan` runs in, or 0 for NULL.
  */
 size_t rushlight_plan_arena_bytes(const struct rushlight_plan *plan);
+
+/**
+ * How much of the start of that arena must be left alone between calls, or 0 for NULL.
+ */
+size_t rushlight_plan_state_bytes(const struct rushlight_plan *plan);
 
 /**
  * How many inputs `plan` takes, or 0 for NULL.
@@ -211,7 +333,21 @@ int rushlight_model_init(struct rushlight_model *model,
                          struct rushlight_error *error);
 
 /**
- * Runs one inference. No output may overlap an input, another output or the arena.
+ * Gives the model's mutable buffers their initial values again, as initialising it did.
+ */
+int rushlight_model_reset(struct rushlight_model *model, struct rushlight_error *error);
+
+/**
+ * Turns to another method of the same program, in the same arena. Buffers that the export shared between
+ * its methods keep their values, and the method's own are reset.
+ */
+int rushlight_model_switch_to(struct rushlight_model *model,
+                              const struct rushlight_plan *plan,
+                              struct rushlight_error *error);
+
+/**
+ * Runs one inference, with any dynamic input at its largest. No output may overlap an input, another
+ * output or the arena.
  */
 int rushlight_model_run(struct rushlight_model *model,
                         const struct rushlight_input *inputs,
@@ -219,6 +355,19 @@ int rushlight_model_run(struct rushlight_model *model,
                         const struct rushlight_output *outputs,
                         size_t output_count,
                         struct rushlight_error *error);
+
+/**
+ * The same, with a shape for each input, and setting one for each output. An output needs room for its
+ * largest shape, and is written densely from the start of that.
+ */
+int rushlight_model_run_shaped(struct rushlight_model *model,
+                               const struct rushlight_input *inputs,
+                               const struct rushlight_shape *input_shapes,
+                               size_t input_count,
+                               const struct rushlight_output *outputs,
+                               struct rushlight_shape *output_shapes,
+                               size_t output_count,
+                               struct rushlight_error *error);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -8,6 +8,8 @@ mod arena;
 mod c_api;
 #[cfg(feature = "heap")]
 mod heap;
+#[cfg(feature = "load")]
+pub mod load;
 #[cfg(feature = "named-models")]
 #[macro_use]
 mod named;

@@ -1,16 +1,17 @@
 //! Every schedule of a random network must give the results of running its layers one by one.
 
 use fastrand::Rng;
-use rushlight::kernels::float::{Function, Unary};
 use rushlight::kernels::int8::{Add, Addend, Conv, Depthwise, Dequantize, MaxPool, Pairing, Quantize};
-use rushlight::kernels::{Axis, BLOCK, Block, Clamp, Io, Operation, Plain, Rescale, Scale, Window};
-use rushlight::{DType, Input, Isa, Model, Op, Output, Plan, TensorInfo};
+use rushlight::kernels::{
+    Axis, BLOCK, Block, Clamp, Io, Map, Operation, Plain, Rescale, Scale, Strided, Window, functions, routine,
+};
+use rushlight::{DType, Input, Isa, Model, Output, Plan, TensorInfo};
 
 use super::timeline::Timeline;
 use super::{placement, search};
-use crate::AlignedBytes;
 use crate::graph::{Graph, Home, Node, Tensor, Use};
 use crate::weights::Weights;
+use crate::{AlignedBytes, Op};
 
 /// A tensor with its batches, height, width and channels.
 type Image = (Use, [usize; 4]);

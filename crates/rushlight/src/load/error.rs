@@ -1,6 +1,6 @@
 use core::fmt;
 
-use rushlight_pte::{Method, OperatorName};
+use rushlight_pte::{Method, Needs, OperatorName};
 
 use crate::lower::{Operators, Problem};
 
@@ -43,32 +43,31 @@ impl From<rushlight_pte::Error> for Problem {
 /// A method that needs something we lack. Displays all of it.
 #[derive(Clone, Copy)]
 pub struct Missing<'a> {
-    method: Method<'a>,
+    needs: Needs<'a>,
     available: Operators<'a>,
 }
 
 impl<'a> Missing<'a> {
     pub fn of(method: Method<'a>, available: Operators<'a>) -> Option<Self> {
-        let missing = Self { method, available };
+        let missing = Self { needs: method.needs(), available };
         (missing.operators().next().is_some() || missing.delegates().next().is_some()).then_some(missing)
     }
 
     pub fn operators(&self) -> impl Iterator<Item = OperatorName<'a>> + use<'a> {
         let available = self.available;
-        self.method.operators().filter(move |&OperatorName { name, overload }| {
+        self.needs.operators().filter(move |&OperatorName { name, overload }| {
             available.find(name, overload).is_none() && available.extension(name, overload).is_none()
         })
     }
 
     fn delegates(&self) -> impl Iterator<Item = &'a str> {
-        let backends = self.method.delegates().map(|delegate| delegate.backend);
-        backends.filter(|backend| self.available.extension(backend, "").is_none())
+        self.needs.backends().filter(|backend| self.available.extension(backend, "").is_none())
     }
 }
 
 impl fmt::Display for Missing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "method {:?} needs what this build of Rushlight does not have:", self.method.name())?;
+        write!(f, "method {:?} needs what this build of Rushlight does not have:", self.needs.method())?;
         self.operators().try_for_each(|operator| write!(f, "\n  operator {operator}"))?;
         self.delegates().try_for_each(|backend| write!(f, "\n  delegate {}", backend.escape_debug()))
     }

@@ -12,9 +12,9 @@ use crate::{Buffer, DType, Space, StateTensor, TensorInfo};
 pub const DERIVED: u8 = 1;
 
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
+pub struct Layout<'a, 'd> {
     pub method: Method<'a>,
-    data: &'a [DataFile<'a>],
+    data: &'d [DataFile<'a>],
     /// The exporter's arenas end here.
     pub planned_bytes: usize,
     /// The first of them holds the buffers that the methods share, and ends here.
@@ -53,8 +53,8 @@ pub fn lie_alike(a: &View, b: &View) -> bool {
         && ((contiguous(a) && contiguous(b)) || (a.shape() == b.shape() && a.is_dense_in(&b.order())))
 }
 
-impl<'a> Layout<'a> {
-    pub fn new(method: Method<'a>, data: &'a [DataFile<'a>]) -> Result<Self, LoadError<'a>> {
+impl<'a, 'd> Layout<'a, 'd> {
+    pub fn new(method: Method<'a>, data: &'d [DataFile<'a>]) -> Result<Self, LoadError<'a>> {
         let mut layout = Self { method, data, planned_bytes: 0, shared_bytes: 0 };
         let arenas = method.arena_sizes().len();
         require(

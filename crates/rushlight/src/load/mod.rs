@@ -40,10 +40,10 @@ pub fn load<'a>(
 }
 
 #[derive(Clone, Copy)]
-pub struct Loader<'a> {
+pub struct Loader<'a, 'd> {
     pub operators: Operators<'a>,
     /// The `.ptd` files that hold the program's external tensors.
-    pub data: &'a [DataFile<'a>],
+    pub data: &'d [DataFile<'a>],
 }
 
 /// A number of bytes that has room for some tables, wherever it starts.
@@ -63,20 +63,20 @@ fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option
 }
 
 /// A method, and what loading it takes.
-struct Survey<'a> {
-    layout: Layout<'a>,
+struct Survey<'a, 'd> {
+    layout: Layout<'a, 'd>,
     form: Result<Builder<'a, 'a>, Scripts>,
     state_tensors: usize,
     bytes: usize,
 }
 
-impl<'a> Loader<'a> {
+impl<'a, 'd> Loader<'a, 'd> {
     pub const fn new(operators: Operators<'a>) -> Self {
         Self { operators, data: &[] }
     }
 
     #[inline(never)]
-    fn survey(&self, program: &Program<'a>, name: &str) -> Result<Survey<'a>, LoadError<'a>> {
+    fn survey(&self, program: &Program<'a>, name: &str) -> Result<Survey<'a, 'd>, LoadError<'a>> {
         let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
         Missing::of(method, self.operators).map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
         let (layout, mut builder, mut state_tensors) =

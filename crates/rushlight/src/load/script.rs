@@ -12,13 +12,13 @@ use crate::{Buffer, DType, ISA, Space, TensorInfo};
 /// The means to load scripts, as pointers so that an image can leave them out.
 #[derive(Clone, Copy)]
 pub struct Scripts {
-    pub(super) room: for<'a> fn(&Layout<'a>) -> Result<Room, LoadError<'a>>,
+    pub(super) room: for<'a> fn(&Layout<'a, '_>) -> Result<Room, LoadError<'a>>,
     pub(super) load: Load,
 }
 
 /// Describes the inputs and outputs, and gives the script and its arena's size.
 type Load = for<'a> fn(
-    &Layout<'a>,
+    &Layout<'a, '_>,
     &Operators,
     &BumpInto<'a>,
     &mut [TensorInfo],
@@ -38,7 +38,7 @@ struct Counts {
     frame_bytes: usize,
 }
 
-fn count<'a>(layout: &Layout<'a>) -> Result<Counts, LoadError<'a>> {
+fn count<'a>(layout: &Layout<'a, '_>) -> Result<Counts, LoadError<'a>> {
     let method = &layout.method;
     let (boundary, mut counts) = (method.inputs().len() + method.outputs().len(), Counts::default());
     let mut add = |values: usize, items: usize, frame_bytes: usize| {
@@ -74,7 +74,7 @@ fn count<'a>(layout: &Layout<'a>) -> Result<Counts, LoadError<'a>> {
     Ok(Counts { tensors, ..counts })
 }
 
-fn room<'a>(layout: &Layout<'a>) -> Result<Room, LoadError<'a>> {
+fn room<'a>(layout: &Layout<'a, '_>) -> Result<Room, LoadError<'a>> {
     let Counts { values, tensors, items, frame_bytes } = count(layout)?;
     let tables = Room::default().with::<Entry>(values).with::<Placed>(tensors).with::<Id>(items);
     Ok(tables
@@ -98,7 +98,7 @@ impl<T> Filling<'_, T> {
 }
 
 struct Builder<'l, 'a> {
-    layout: &'l Layout<'a>,
+    layout: &'l Layout<'a, 'l>,
     values: Filling<'a, Entry>,
     tensors: Filling<'a, Placed>,
     items: Filling<'a, Id>,
@@ -241,7 +241,7 @@ impl<'a> Builder<'_, 'a> {
 }
 
 fn load<'a>(
-    layout: &Layout<'a>,
+    layout: &Layout<'a, '_>,
     operators: &Operators,
     memory: &BumpInto<'a>,
     boundary: &mut [TensorInfo],

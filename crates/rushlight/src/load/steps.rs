@@ -73,7 +73,7 @@ impl<'t, 'm> Builder<'t, 'm> {
 
     pub fn lower<'a>(
         &mut self,
-        layout: &Layout<'a>,
+        layout: &Layout<'a, '_>,
         operators: &Operators,
         state: &[StateTensor],
     ) -> Result<(), LoadError<'a>> {

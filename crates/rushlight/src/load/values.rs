@@ -8,7 +8,7 @@ use crate::lower::{Id, Lowered, Problem, Scalar, Value, Values, View, require, r
 use crate::{Buffer, Space};
 
 pub struct FileValues<'l, 'a> {
-    layout: &'l Layout<'a>,
+    layout: &'l Layout<'a, 'l>,
     /// The one being lowered.
     pub instruction: usize,
     /// Where the exporter put each input, until something is written there. A view of an input is a
@@ -21,7 +21,7 @@ fn position(list: List<i32>, id: Id) -> Option<usize> {
 }
 
 impl<'l, 'a> FileValues<'l, 'a> {
-    pub fn new(layout: &'l Layout<'a>) -> Result<Self, Problem> {
+    pub fn new(layout: &'l Layout<'a, 'l>) -> Result<Self, Problem> {
         let mut values = Self { layout, instruction: 0, input_places: heapless::Vec::new() };
         for id in layout.method.inputs() {
             let (view, planned) = layout.view(&layout.tensor(id as Id)?)?;

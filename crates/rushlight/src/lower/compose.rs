@@ -129,6 +129,12 @@ impl Call<'_> {
             let is_same = from.buffer == to.buffer && from.sizes == to.sizes && from.strides == to.strides;
             return if is_same { Ok(()) } else { self.copy(&from.broadcast_to(to)?, to) };
         }
+        // A Python number is exported as a double, which should not take all the code for those.
+        if let Some(bytes) =
+            from.buffer.within(self.constants).filter(|_| from.rank == 0 && from.dtype == DType::F64)
+        {
+            return self.fill(Scalar::read(bytes, from.dtype), to);
+        }
         if let Some(function) = conversion::<D>(from.dtype, to.dtype) {
             return self.map(function, [0; 3], &[from], to);
         }

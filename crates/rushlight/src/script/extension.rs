@@ -31,6 +31,7 @@ pub struct Extension<'a> {
 #[macro_export]
 macro_rules! extension {
     ($symbol:ident, $body:expr) => {
+        #[allow(non_snake_case)]
         #[unsafe(no_mangle)]
         pub extern "C" fn $symbol(call: &mut $crate::Invocation) -> i32 {
             let body: fn(&mut $crate::Invocation) -> Result<(), $crate::Problem> = $body;
@@ -143,11 +144,11 @@ impl<'a> Invocation<'a> {
         Ok((read, written))
     }
 
-    /// For C, which holds several at once: the start of a tensor argument, and whether it may be written.
-    pub fn address(&mut self, index: usize) -> Result<(*mut u8, bool), Problem> {
+    /// For C, which holds several at once: the start of a tensor argument.
+    pub fn address(&mut self, index: usize) -> Result<*mut u8, Problem> {
         let buffer = self.aligned(index)?;
-        let constant = buffer.within(self.constants).map(|bytes| (bytes.as_ptr().cast_mut(), false));
-        Ok(constant.unwrap_or((self.arena.as_mut_ptr().wrapping_add(buffer.span().start), true)))
+        let constant = buffer.within(self.constants).map(|bytes| bytes.as_ptr().cast_mut());
+        Ok(constant.unwrap_or(self.arena.as_mut_ptr().wrapping_add(buffer.span().start)))
     }
 
     fn aligned(&self, index: usize) -> Result<Buffer, Problem> {

@@ -57,7 +57,8 @@ pub fn check_all(bench: &mut Bench) {
     let (height, width, step) = (bench.size(1..=40), bench.size(1..=9), bench.size(1..=3));
     let strides = bench.pick(&[[1, height * step], [width + step, 1], [0, step]]);
     let walk = Strided::new([(height, [width, strides[0]]), (width, [1, strides[1]])]).with_long_runs();
-    let copy = StridedCopy { walk, element_bytes: 1, offset: 0, output_len: height * width, updates: false };
+    let element_bytes = bench.pick(&[1, 1, 2, 4, 4, 8]);
+    let copy = StridedCopy { walk, element_bytes, offset: 0, output_len: height * width, updates: false };
     bench.check(&copy, [Data::Bytes; 3]);
     bench.check(&DenseCopy { bytes: elements }, [Data::Bytes; 3]);
     bench.check(&Fill { bytes: elements, value: zero_point as u8 }, [Data::Bytes; 3]);

@@ -2,7 +2,7 @@ use core::ffi::{c_char, c_int};
 use core::mem::MaybeUninit;
 
 use super::error::{Failure, rushlight_error, status};
-use super::plan::{Source, rushlight_plan};
+use super::plan::rushlight_plan;
 use super::run::{AnyModel, rushlight_model};
 use super::string;
 use crate::baked_model;
@@ -16,7 +16,7 @@ pub extern "C" fn rushlight_model_init_baked(
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
     status(
-        rushlight_model::initialise(model, || baked_model().map(AnyModel::Baked).ok_or(Failure::ArenaTaken)),
+        rushlight_model::initialise(model, || baked_model().map(AnyModel::Own).ok_or(Failure::ArenaTaken)),
         error,
     )
 }
@@ -31,10 +31,10 @@ pub unsafe extern "C" fn rushlight_baked_plan(method: *const c_char) -> Option<&
 }
 
 static PLANS: [rushlight_plan; METHODS.len()] = {
-    let mut plans = [rushlight_plan::new(&PLAN, Source::Baked(&PLAN)); METHODS.len()];
+    let mut plans = [rushlight_plan(&PLAN); METHODS.len()];
     let mut index = 0;
     while index < plans.len() {
-        plans[index] = rushlight_plan::new(METHODS[index], Source::Baked(METHODS[index]));
+        plans[index] = rushlight_plan(METHODS[index]);
         index += 1;
     }
     plans

@@ -8,7 +8,7 @@ use rushlight::load::LoadError;
 use super::run::RUSHLIGHT_MAX_TENSORS;
 
 /// cbindgen:ignore
-mod errno {
+pub mod errno {
     pub const ENOENT: i32 = 2;
     #[cfg(feature = "load")]
     pub const ENOEXEC: i32 = 8;
@@ -35,6 +35,8 @@ pub enum Failure {
     ArenaTaken,
     #[cfg(feature = "named-models")]
     NoSuchModel,
+    #[cfg(feature = "shared-arena")]
+    SharedArena,
     Model(rushlight::Error),
     #[cfg(feature = "load")]
     Load(LoadError<'static>),
@@ -54,6 +56,8 @@ impl Display for Failure {
             Self::ArenaTaken => f.write_str("the baked model's arena is already in use"),
             #[cfg(feature = "named-models")]
             Self::NoSuchModel => f.write_str("CONFIG_EXECUTORCH_MODELS has no model of that name"),
+            #[cfg(feature = "shared-arena")]
+            Self::SharedArena => f.write_str("a model in the shared arena runs only its default method"),
             Self::Model(error) => error.fmt(f),
             #[cfg(feature = "load")]
             Self::Load(error) => error.fmt(f),

@@ -6,6 +6,7 @@
 #[cfg(feature = "model")]
 mod baked;
 mod error;
+mod extension;
 #[cfg(feature = "load")]
 mod loaded;
 #[cfg(feature = "named-models")]
@@ -24,7 +25,6 @@ fn array<T>(start: *const T, count: usize, name: &'static str) -> Result<NonNull
 }
 
 /// The bytes of a terminated string, or `None` for NULL.
-#[cfg(any(feature = "model", feature = "named-models", feature = "load"))]
 unsafe fn string<'a>(start: *const core::ffi::c_char) -> Option<&'a [u8]> {
     // SAFETY: it is not null, and the caller vouches for the terminator.
     (!start.is_null()).then(|| unsafe { core::ffi::CStr::from_ptr(start) }.to_bytes())

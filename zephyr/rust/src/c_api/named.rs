@@ -23,7 +23,7 @@ pub unsafe extern "C" fn rushlight_model_init_named(
         #[cfg(feature = "shared-arena")]
         let kind = AnyModel::Shared;
         #[cfg(not(feature = "shared-arena"))]
-        let kind = AnyModel::Baked;
+        let kind = AnyModel::Own;
         take().map(kind).ok_or(Failure::ArenaTaken)
     };
     status(rushlight_model::initialise(model, make), error)

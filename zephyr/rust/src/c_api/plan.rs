@@ -16,8 +16,12 @@ pub const RUSHLIGHT_INT64: rushlight_dtype = 4;
 pub const RUSHLIGHT_FLOAT16: rushlight_dtype = 5;
 pub const RUSHLIGHT_FLOAT32: rushlight_dtype = 6;
 pub const RUSHLIGHT_FLOAT64: rushlight_dtype = 7;
+pub const RUSHLIGHT_COMPLEX64: rushlight_dtype = 9;
+pub const RUSHLIGHT_COMPLEX128: rushlight_dtype = 10;
 pub const RUSHLIGHT_BOOL: rushlight_dtype = 11;
 pub const RUSHLIGHT_BFLOAT16: rushlight_dtype = 15;
+pub const RUSHLIGHT_UINT16: rushlight_dtype = 27;
+pub const RUSHLIGHT_UINT32: rushlight_dtype = 28;
 
 // cbindgen needs the numbers written out.
 const _: () = assert!(
@@ -31,32 +35,15 @@ const _: () = assert!(
         && RUSHLIGHT_FLOAT64 == DType::F64 as i8
         && RUSHLIGHT_BOOL == DType::Bool as i8
         && RUSHLIGHT_BFLOAT16 == DType::BF16 as i8
+        && RUSHLIGHT_COMPLEX64 == DType::C64 as i8
+        && RUSHLIGHT_COMPLEX128 == DType::C128 as i8
+        && RUSHLIGHT_UINT16 == DType::U16 as i8
+        && RUSHLIGHT_UINT32 == DType::U32 as i8
 );
 
 /// One method of a model, baked or loaded. It is constant, so any number of threads may share it.
 #[derive(Clone, Copy)]
-pub struct rushlight_plan {
-    pub(super) inputs: &'static [TensorInfo],
-    pub(super) outputs: &'static [TensorInfo],
-    pub(super) arena_bytes: usize,
-    pub(super) source: Source,
-}
-
-#[derive(Clone, Copy)]
-pub enum Source {
-    #[cfg_attr(not(feature = "model"), expect(dead_code))]
-    Baked(&'static Plan<'static>),
-    #[cfg(feature = "load")]
-    Loaded(&'static Plan<'static, rushlight::Op>),
-}
-
-#[cfg(any(feature = "model", feature = "load"))]
-impl rushlight_plan {
-    /// `source` is `plan` again, with its kind.
-    pub(super) const fn new<K>(plan: &Plan<'static, K>, source: Source) -> Self {
-        Self { inputs: plan.inputs, outputs: plan.outputs, arena_bytes: plan.arena_bytes, source }
-    }
-}
+pub struct rushlight_plan(pub(super) &'static Plan<'static>);
 
 /// What a plan expects of one input or output.
 #[repr(C)]
@@ -73,24 +60,32 @@ pub struct rushlight_tensor_info {
     pub quantized: bool,
     pub scale: f32,
     pub zero_point: i32,
+    /// If set, the shape is the largest that the tensor can have.
+    pub dynamic: bool,
 }
 
 /// The size of the arena that `plan` runs in, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_arena_bytes(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.arena_bytes)
+    plan.map_or(0, |plan| plan.0.arena_bytes)
+}
+
+/// How much of the start of that arena must be left alone between calls, or 0 for NULL.
+#[unsafe(no_mangle)]
+pub extern "C" fn rushlight_plan_state_bytes(plan: Option<&rushlight_plan>) -> usize {
+    plan.map_or(0, |plan| plan.0.state_bytes())
 }
 
 /// How many inputs `plan` takes, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_input_count(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.inputs.len())
+    plan.map_or(0, |plan| plan.0.inputs.len())
 }
 
 /// How many outputs `plan` gives, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn rushlight_plan_output_count(plan: Option<&rushlight_plan>) -> usize {
-    plan.map_or(0, |plan| plan.outputs.len())
+    plan.map_or(0, |plan| plan.0.outputs.len())
 }
 
 /// Describes an input. Returns -ENOENT if there is none at `index`.
@@ -101,7 +96,7 @@ pub extern "C" fn rushlight_plan_input(
     info: Option<&mut MaybeUninit<rushlight_tensor_info>>,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    status(describe(plan.map(|plan| plan.inputs), index, info), error)
+    status(describe(plan.map(|plan| plan.0.inputs), index, info), error)
 }
 
 /// Describes an output. Returns -ENOENT if there is none at `index`.
@@ -112,7 +107,7 @@ pub extern "C" fn rushlight_plan_output(
     info: Option<&mut MaybeUninit<rushlight_tensor_info>>,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    status(describe(plan.map(|plan| plan.outputs), index, info), error)
+    status(describe(plan.map(|plan| plan.0.outputs), index, info), error)
 }
 
 fn describe(
@@ -129,6 +124,7 @@ fn describe(
         elements: tensor.elements(),
         bytes: tensor.bytes(),
         quantized: tensor.quantization.is_some(),
+        dynamic: tensor.is_dynamic,
         scale: tensor.quantization.map_or(1.0, |quantization| quantization.scale),
         zero_point: tensor.quantization.map_or(0, |quantization| quantization.zero_point),
     });

@@ -2,11 +2,11 @@ use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
 
 use heapless::Vec;
-use rushlight::{DType, Input, Model, Output};
+use rushlight::{DType, Error, Input, Model, Output};
 
 use super::array;
 use super::error::{Failure, rushlight_error, status};
-use super::plan::{Source, rushlight_dtype, rushlight_plan};
+use super::plan::{rushlight_dtype, rushlight_plan};
 
 /// The most inputs, and the most outputs, that one call can pass.
 pub const RUSHLIGHT_MAX_TENSORS: usize = 32;
@@ -20,11 +20,20 @@ pub struct rushlight_model {
 }
 
 pub enum AnyModel {
-    Baked(Model<'static>),
+    /// With an arena of its own.
+    Own(Model<'static>),
     #[cfg(feature = "shared-arena")]
     Shared(crate::NamedModel),
-    #[cfg(feature = "load")]
-    Loaded(Model<'static, rushlight::Op>),
+}
+
+impl AnyModel {
+    fn with<T>(&mut self, work: impl FnOnce(&mut Model) -> T) -> T {
+        match self {
+            Self::Own(model) => work(model),
+            #[cfg(feature = "shared-arena")]
+            Self::Shared(model) => model.with(work),
+        }
+    }
 }
 
 const _: () = assert!(
@@ -84,17 +93,51 @@ pub unsafe extern "C" fn rushlight_model_init(
     let make = || {
         // SAFETY: the caller lends the arena for as long as the model is used.
         let arena = unsafe { array(arena.cast::<u8>(), arena_bytes, "arena")?.as_mut() };
-        let made = match plan.ok_or(Failure::Null("plan"))?.source {
-            Source::Baked(plan) => Model::new(plan, arena).map(AnyModel::Baked),
-            #[cfg(feature = "load")]
-            Source::Loaded(plan) => Model::new(plan, arena).map(AnyModel::Loaded),
-        };
-        made.map_err(Failure::Model)
+        Model::new(plan.ok_or(Failure::Null("plan"))?.0, arena).map(AnyModel::Own).map_err(Failure::Model)
     };
     status(rushlight_model::initialise(model, make), error)
 }
 
-/// Runs one inference. No output may overlap an input, another output or the arena.
+/// Gives the model's mutable buffers their initial values again, as initialising it did.
+#[unsafe(no_mangle)]
+pub extern "C" fn rushlight_model_reset(
+    model: Option<&mut rushlight_model>,
+    error: Option<&mut MaybeUninit<rushlight_error>>,
+) -> c_int {
+    status(
+        model
+            .ok_or(Failure::Null("model"))
+            .and_then(rushlight_model::get)
+            .map(|model| model.with(|model| model.reset())),
+        error,
+    )
+}
+
+/// Turns to another method of the same program, in the same arena. Buffers that the export shared between
+/// its methods keep their values, and the method's own are reset.
+#[unsafe(no_mangle)]
+pub extern "C" fn rushlight_model_switch_to(
+    model: Option<&mut rushlight_model>,
+    plan: Option<&rushlight_plan>,
+    error: Option<&mut MaybeUninit<rushlight_error>>,
+) -> c_int {
+    let switch = || match model.ok_or(Failure::Null("model"))?.get()? {
+        AnyModel::Own(model) => model.switch_to(plan.ok_or(Failure::Null("plan"))?.0).map_err(Failure::Model),
+        #[cfg(feature = "shared-arena")]
+        AnyModel::Shared(_) => Err(Failure::SharedArena),
+    };
+    status(switch(), error)
+}
+
+/// A tensor's sizes, as PyTorch gives them.
+#[repr(C)]
+pub struct rushlight_shape {
+    pub rank: usize,
+    pub sizes: [u32; 8],
+}
+
+/// Runs one inference, with any dynamic input at its largest. No output may overlap an input, another
+/// output or the arena.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rushlight_model_run(
     model: Option<&mut rushlight_model>,
@@ -104,35 +147,73 @@ pub unsafe extern "C" fn rushlight_model_run(
     output_count: usize,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
+    let run = |model: &mut Model, inputs: &[Input], outputs: &mut [Output]| model.run(inputs, outputs);
+    // SAFETY: the header's rule for pointers.
+    status(unsafe { with_tensors(model, (inputs, input_count), (outputs, output_count), run) }, error)
+}
+
+/// The same, with a shape for each input, and setting one for each output. An output needs room for its
+/// largest shape, and is written densely from the start of that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rushlight_model_run_shaped(
+    model: Option<&mut rushlight_model>,
+    inputs: *const rushlight_input,
+    input_shapes: *const rushlight_shape,
+    input_count: usize,
+    outputs: *const rushlight_output,
+    output_shapes: *mut rushlight_shape,
+    output_count: usize,
+    error: Option<&mut MaybeUninit<rushlight_error>>,
+) -> c_int {
     let run = || {
-        let model = model.ok_or(Failure::Null("model"))?.get()?;
-        let mut sources = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
-        let mut targets = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
-        // SAFETY: each pointer is to as much as its count says, and no output overlaps anything.
-        unsafe {
-            for input in array(inputs, input_count, "inputs")?.as_ref() {
-                let data = array(input.data.cast(), input.bytes, "an input's data")?.as_ref();
-                sources
-                    .push(Input::from_bytes(dtype(input.dtype)?, data))
-                    .or(Err(Failure::TooManyTensors))?;
+        let results =
+            array(output_shapes.cast::<MaybeUninit<rushlight_shape>>(), output_count, "output_shapes");
+        // SAFETY: the header's rule for pointers.
+        let (given, results) =
+            unsafe { (array(input_shapes, input_count, "input_shapes")?.as_ref(), results?.as_mut()) };
+        let run = |model: &mut Model, inputs: &[Input], outputs: &mut [Output]| {
+            let shapes = given
+                .iter()
+                .enumerate()
+                .map(|(index, shape)| shape.sizes.get(..shape.rank).ok_or(Error::Shape(index)));
+            model.run_shaped(
+                inputs,
+                &shapes.collect::<Result<Vec<_, RUSHLIGHT_MAX_TENSORS>, _>>()?,
+                outputs,
+            )?;
+            for (result, info) in results.iter_mut().zip((0..).map_while(|index| model.output(index))) {
+                let sizes = core::array::from_fn(|dim| info.shape().get(dim).copied().unwrap_or(1));
+                result.write(rushlight_shape { rank: info.shape().len(), sizes });
             }
-            for output in array(outputs, output_count, "outputs")?.as_ref() {
-                let data = array(output.data.cast(), output.bytes, "an output's data")?.as_mut();
-                targets
-                    .push(Output::from_bytes(dtype(output.dtype)?, data))
-                    .or(Err(Failure::TooManyTensors))?;
-            }
-        }
-        let result = match model {
-            AnyModel::Baked(model) => model.run(&sources, &mut targets),
-            #[cfg(feature = "shared-arena")]
-            AnyModel::Shared(model) => model.run(&sources, &mut targets),
-            #[cfg(feature = "load")]
-            AnyModel::Loaded(model) => model.run(&sources, &mut targets),
+            Ok(())
         };
-        result.map_err(Failure::Model)
+        // SAFETY: likewise.
+        unsafe { with_tensors(model, (inputs, input_count), (outputs, output_count), run) }
     };
     status(run(), error)
+}
+
+unsafe fn with_tensors(
+    model: Option<&mut rushlight_model>,
+    (inputs, input_count): (*const rushlight_input, usize),
+    (outputs, output_count): (*const rushlight_output, usize),
+    run: impl FnOnce(&mut Model, &[Input], &mut [Output]) -> Result<(), Error>,
+) -> Result<(), Failure> {
+    let model = model.ok_or(Failure::Null("model"))?.get()?;
+    let mut sources = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
+    let mut targets = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
+    // SAFETY: each pointer is to as much as its count says, and no output overlaps anything.
+    unsafe {
+        for input in array(inputs, input_count, "inputs")?.as_ref() {
+            let data = array(input.data.cast(), input.bytes, "an input's data")?.as_ref();
+            sources.push(Input::from_bytes(dtype(input.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
+        }
+        for output in array(outputs, output_count, "outputs")?.as_ref() {
+            let data = array(output.data.cast(), output.bytes, "an output's data")?.as_mut();
+            targets.push(Output::from_bytes(dtype(output.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
+        }
+    }
+    model.with(|model| run(model, &sources, &mut targets)).map_err(Failure::Model)
 }
 
 fn dtype(code: rushlight_dtype) -> Result<DType, Failure> {

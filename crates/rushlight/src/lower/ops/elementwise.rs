@@ -166,16 +166,24 @@ pub fn sum<const D: DTypes>(call: &mut Call, order: [usize; 2], sign: i64) -> Lo
     }
 }
 
+/// PyTorch rounds each step to a 16-bit dtype, unless the divisor is one element.
+fn whole_quotient<const D: DTypes>(call: &mut Call, function: Typed<Function>) -> Lowered {
+    let rounding = match (call.tensor(call.count().wrapping_sub(2))?.dtype, call.value(1)?) {
+        (DType::F16, Value::Tensor(divisor)) if divisor.elements() > 1 => 1,
+        (DType::BF16, Value::Tensor(divisor)) if divisor.elements() > 1 => 2,
+        _ => 0,
+    };
+    apply::<D>(call, Kind::Scaling, function, &[0, 1], &[Int(rounding)])
+}
+
 pub fn floor_divide<const D: DTypes>(call: &mut Call) -> Lowered {
-    binary::<D>(call, Kind::Scaling, typed!(real f::div_floor, integer f::integer_div_floor))
+    whole_quotient::<D>(call, typed!(real f::div_floor, integer f::integer_div_floor))
 }
 
 pub fn divide_rounding<const D: DTypes>(call: &mut Call) -> Lowered {
     match call.optional(2, |call, index| call.text(index))? {
         None => binary::<D>(call, Kind::Scaling, typed!(real f::div)),
-        Some(b"trunc") => {
-            binary::<D>(call, Kind::Scaling, typed!(real f::div_trunc, integer f::integer_div_trunc))
-        }
+        Some(b"trunc") => whole_quotient::<D>(call, typed!(real f::div_trunc, integer f::integer_div_trunc)),
         Some(b"floor") => floor_divide::<D>(call),
         Some(_) => Err(Problem::Argument { index: 2, expected: "a rounding mode" }),
     }

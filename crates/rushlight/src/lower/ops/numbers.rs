@@ -46,14 +46,14 @@ pub fn arithmetic(
 
 pub fn floor_divide(call: &mut Call) -> Lowered {
     let whole = |a: i64, b: i64| Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0)));
-    arithmetic(call, whole, |a, b| floor_quotient(a, b).filter(|_| b != 0.0))
+    arithmetic(call, whole, |a, b| floor_quotient(a, b, |step| step).filter(|_| b != 0.0))
 }
 
 pub fn modulo(call: &mut Call) -> Lowered {
     let whole = |a: i64, b: i64| {
         a.checked_rem(b).map(|rest| if rest != 0 && (rest < 0) != (b < 0) { rest + b } else { rest })
     };
-    arithmetic(call, whole, |a, b| Some(a - b * floor_quotient(a, b).filter(|_| b != 0.0)?))
+    arithmetic(call, whole, |a, b| Some(a - b * floor_quotient(a, b, |step| step).filter(|_| b != 0.0)?))
 }
 
 pub fn divide(call: &mut Call) -> Lowered {

@@ -7,7 +7,7 @@ use super::elementwise::operand;
 use super::indexing::{look_up, pick};
 use super::products::project;
 use super::reduction::{Along, EVERY};
-use crate::DType::{F32, I8, I32, U8};
+use crate::DType::{self, F32, F64, I8, I32, U8};
 use crate::lower::Scalar::{self, Double, Int};
 use crate::lower::compose::{RowWork, choose, parameters};
 use crate::lower::dtype::typed;
@@ -24,11 +24,14 @@ pub enum Granularity {
     Token,
 }
 
-/// The scales in argument `first` and the zero points after them, as floats.
+/// The scales in argument `first` and the zero points after them, in `dtype`.
 #[inline(never)]
-fn factors<const D: DTypes>(call: &mut Call, first: usize) -> Result<[View; 2], Problem> {
+fn factors<const D: DTypes>(call: &mut Call, first: usize, dtype: DType) -> Result<[View; 2], Problem> {
     let zero_points = if call.is_none(first + 1)? { Value::Scalar(Int(0)) } else { call.value(first + 1)? };
-    Ok([operand::<D>(call, &call.value(first)?, F32, F32)?, operand::<D>(call, &zero_points, F32, F32)?])
+    Ok([
+        operand::<D>(call, &call.value(first)?, dtype, dtype)?,
+        operand::<D>(call, &zero_points, dtype, dtype)?,
+    ])
 }
 
 /// Those of arguments 1 and 2, ready to broadcast over `input`.
@@ -37,8 +40,9 @@ fn spread<const D: DTypes>(
     call: &mut Call,
     input: &View,
     granularity: Granularity,
+    dtype: DType,
 ) -> Result<[View; 2], Problem> {
-    let mut factors = factors::<D>(call, 1)?;
+    let mut factors = factors::<D>(call, 1, dtype)?;
     for factor in &mut factors {
         *factor = match granularity {
             _ if factor.elements() == 1 => factor.reshaped(&[])?,
@@ -61,10 +65,12 @@ fn to_integers<const D: DTypes>(
     early: bool,
     out: &View,
 ) -> Lowered {
-    let (input, numbers) =
-        (call.cast::<D>(input, F32)?, [call.scalar(range)?, call.scalar(range + 1)?, Scalar::Bool(early)]);
+    let (input, numbers) = (
+        call.cast::<D>(input, scale.dtype)?,
+        [call.scalar(range)?, call.scalar(range + 1)?, Scalar::Bool(early)],
+    );
     call.map_as::<D>(
-        routine!(f::quantize),
+        choose(typed!(real f::quantize), scale.dtype)?,
         parameters(&numbers, I32),
         &[&input, &scale, &zero_point],
         I32,
@@ -100,7 +106,11 @@ pub fn quantize<const D: DTypes>(call: &mut Call, granularity: Granularity) -> L
         return super::int8::quantize(call);
     }
     let input = call.tensor(0)?;
-    let (out, factors) = (call.output(input.shape())?, spread::<D>(call, &input, granularity)?);
+    let out = call.output(input.shape())?;
+    // PyTorch computes in the scales' dtype. Doubles are slow on a device, and only wider integers show the difference.
+    let is_double =
+        granularity != Granularity::Tensor && call.tensor(1)?.dtype == F64 && out.dtype.size() > 1;
+    let factors = spread::<D>(call, &input, granularity, if is_double { F64 } else { F32 })?;
     to_integers::<D>(
         call,
         &input,
@@ -116,7 +126,7 @@ pub fn dequantize<const D: DTypes>(call: &mut Call, granularity: Granularity) ->
         return super::int8::dequantize(call);
     }
     let input = call.tensor(0)?;
-    let (out, factors) = (call.output(input.shape())?, spread::<D>(call, &input, granularity)?);
+    let (out, factors) = (call.output(input.shape())?, spread::<D>(call, &input, granularity, F32)?);
     to_floats::<D>(call, &input, factors, &out)
 }
 
@@ -124,10 +134,10 @@ pub fn add<const D: DTypes>(call: &mut Call) -> Lowered {
     let mut terms = [call.tensor(0)?, call.tensor(5)?];
     let out = call.output(terms[0].shape())?;
     for (term, first) in terms.iter_mut().zip([1, 6]) {
-        let factors = factors::<D>(call, first)?;
+        let factors = factors::<D>(call, first, F32)?;
         *term = floats::<D>(call, term, factors)?;
     }
-    let (sum, factors) = (call.temporary(F32, out.shape(), &out.order())?, factors::<D>(call, 10)?);
+    let (sum, factors) = (call.temporary(F32, out.shape(), &out.order())?, factors::<D>(call, 10, F32)?);
     call.map(routine!(f::add::<f32>), [0; 3], &terms.each_ref(), &sum)?;
     to_integers::<D>(call, &sum, factors, 12, false, &out)
 }
@@ -205,7 +215,7 @@ pub fn embedding<const D: DTypes>(call: &mut Call, bits: usize) -> Lowered {
 
 /// Floats times int8 weights, which are `[input, output]` with `transposed`.
 pub fn mixed_product<const D: DTypes>(call: &mut Call, transposed: bool) -> Lowered {
-    let factors = factors::<D>(call, 2)?;
+    let factors = factors::<D>(call, 2, F32)?;
     let weights = ungrouped::<D>(call, &call.tensor(1)?, factors)?;
     project::<D>(call, &if transposed { weights.transposed(0, 1) } else { weights }, None)
 }
