@@ -38,6 +38,11 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
         (Op::DenseCopy(_), _) => written * if isa == Isa::Helium { 0.2 } else { 0.6 },
         (Op::Linear(_), Isa::Helium) => macs / 7.0,
         (Op::FloatConv(_), Isa::Helium) => macs * 0.7,
+        (Op::MatMul(_), Isa::Helium) if rows.len() >= 3 => {
+            macs * 0.55 * rows.len().next_multiple_of(3) as f64 / rows.len() as f64
+        }
+        (Op::MatMul(_), Isa::Helium) => macs * 0.7,
+        (Op::Map(_), Isa::Helium) => written * 0.5,
         (_, Isa::Helium) => macs / 2.0 + written * 3.0,
         _ => macs * 4.0 + written * 12.0,
     }

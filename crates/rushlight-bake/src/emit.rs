@@ -83,8 +83,11 @@ fn script(f: &mut fmt::Formatter, baked: &BakedScript) -> fmt::Result {
             .replace("inf)", "f64::INFINITY)")
     };
     array(f, "VALUES", "Entry", values.iter().map(entry))?;
-    let placed = |Placed { info, buffer, shape_at }: &Placed| {
-        format!("Placed {{ info: {}, buffer: {buffer:?}, shape_at: {shape_at} }}", tensor(info))
+    let placed = |Placed { info, buffer, shape_at, mentions }: &Placed| {
+        format!(
+            "Placed {{ info: {}, buffer: {buffer:?}, shape_at: {shape_at}, mentions: {mentions} }}",
+            tensor(info)
+        )
     };
     array(f, "TENSORS", "Placed", tensors.iter().map(placed))?;
     array(f, "ITEMS", "u32", items.iter().map(u32::to_string))?;

@@ -3,6 +3,7 @@
 use rushlight::kernels::float::FloatConv;
 use rushlight::kernels::indexed::Indexed;
 use rushlight::kernels::int8::*;
+use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::random::Random;
 use rushlight::kernels::reduce::Reduce;
 use rushlight::kernels::resample::Resample;
@@ -71,7 +72,7 @@ macro_rules! ops {
 ops! {
     Conv, Depthwise, TransposedConv, Linear, BatchMatMul, AveragePool, MaxPool, Softmax,
     Add, Mul, Div, Extremum, Lookup, Quantize, Dequantize,
-    FloatConv, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
+    FloatConv, MatMul, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
     DenseCopy, StridedCopy, Fill,
 }
 
@@ -89,6 +90,7 @@ impl Op {
             | Self::Lookup(_)
             | Self::Softmax(_)
             | Self::FloatConv(_)
+            | Self::MatMul(_)
             | Self::DenseCopy(_) => isa == Isa::Helium,
             Self::StridedCopy(copy) => copy.element_bytes == 1 || isa == Isa::Helium,
             _ => false,

@@ -3,11 +3,13 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use rushlight::kernels::float::Planes;
 use rushlight::kernels::int8::{Conv, Dequantize, Linear, Quantize, WeightLayout};
+use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::{DenseCopy, Io, Operation, Plain, Strided, StridedCopy, Window};
 use rushlight::{DType, Isa, Quantization};
 
-use crate::graph::{Graph, Home, Links, Use};
+use crate::graph::{Graph, Home, Links, Node, Use};
 use crate::{AlignedBytes, Op, Options};
 
 pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
@@ -15,6 +17,7 @@ pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
         expose_int8(graph)?;
     }
     fold_constants(graph)?;
+    transpose_float_weights(graph);
     fuse_padding(graph);
     skip_copies(graph);
     drop_unused(graph);
@@ -234,6 +237,37 @@ fn write_state_directly(graph: &mut Graph) {
                 node.reads.iter_mut().flatten().map(|operand| &mut operand.tensor).chain([&mut node.write]);
             tensors.filter(|tensor| **tensor == next).for_each(|tensor| *tensor = state);
         }
+    }
+}
+
+/// `aten::linear` has each output's weights together, which only the general kernel can take as they are.
+fn transpose_float_weights(graph: &mut Graph) {
+    for index in 0..graph.nodes.len() {
+        let Node { op: Op::FloatConv(conv), reads: [Some(weights), left, bias], .. } = graph.nodes[index]
+        else {
+            continue;
+        };
+        let (height, depth, width) = (conv.outputs, conv.inputs, conv.window.x.output);
+        let is_product = conv.window.is_pointwise()
+            && conv.window.rows() == 1
+            && conv.groups == 1
+            && !conv.transposed
+            && [conv.alpha, conv.beta] == [1.0; 2];
+        let is_linear = conv.input == Planes { channel: 1, x: depth, ..Planes::default() }
+            && conv.output
+                == Planes { channel: if height > 1 { width } else { 0 }, x: 1, ..Planes::default() }
+            && conv.bias.is_none_or(|bias| bias == Planes { x: 1, ..Planes::default() });
+        let Some(bytes) =
+            graph.constant(weights).filter(|_| is_product && is_linear && width >= MatMul::LEAST_WIDTH)
+        else {
+            continue;
+        };
+        let words = bytes.as_chunks::<4>().0;
+        let transposed: Vec<_> =
+            (0..depth * width).flat_map(|at| words[at % width * depth + at / width]).collect();
+        graph.nodes[index].reads = [left, Some(graph.add_constant(transposed[..].into())), bias];
+        graph.nodes[index].op =
+            MatMul { batches: 1, height, depth, width, bias_step: conv.bias.map(|_| 0) }.into();
     }
 }
 

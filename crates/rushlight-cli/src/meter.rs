@@ -1,5 +1,6 @@
 //! Builds the QEMU plugin that counts instructions, and reads its counts.
 
+use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::process::Command;
@@ -20,13 +21,26 @@ pub struct Block {
 pub struct Phase(pub Vec<Block>);
 
 impl Phase {
+    pub fn joined(parts: &[Self]) -> Self {
+        let mut runs = BTreeMap::<_, u64>::new();
+        parts
+            .iter()
+            .flat_map(|part| &part.0)
+            .for_each(|block| *runs.entry((block.address, block.instructions)).or_default() += block.runs);
+        Self(
+            runs.into_iter()
+                .map(|((address, instructions), runs)| Block { address, instructions, runs })
+                .collect(),
+        )
+    }
+
     pub fn instructions(&self) -> u64 {
         self.0.iter().map(|block| block.instructions * block.runs).sum()
     }
 }
 
 /// Puts the plugin beside the image, and gives the argument of QEMU's `-plugin`.
-pub fn install(session: &Session, setting: &str, address: u64) -> Result<String> {
+pub fn install(session: &Session, setting: &str, addresses: &[u64]) -> Result<String> {
     let version = output_of(Command::new(QEMU).arg("--version"))?;
     let major: u32 =
         version.split([' ', '.']).find_map(|word| word.parse().ok()).context("QEMU gave no version")?;
@@ -41,7 +55,7 @@ pub fn install(session: &Session, setting: &str, address: u64) -> Result<String>
         directory.join(format!("release/{DLL_PREFIX}rushlight_meter{DLL_SUFFIX}")),
         session.file("meter.so"),
     )?;
-    Ok(format!("./meter.so,{setting}={address}"))
+    Ok(format!("./meter.so,{setting}={}", addresses.iter().map(u64::to_string).collect::<Vec<_>>().join("+")))
 }
 
 pub fn phases(session: &Session) -> Result<Vec<Phase>> {

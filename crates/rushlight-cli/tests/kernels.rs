@@ -8,9 +8,9 @@ use rushlight_cli::meter;
 
 fn boot(core: &str, seed: u32, rounds: u32) -> anyhow::Result<String> {
     let core = Core::named(core).unwrap();
-    let (session, fence) = (Session::new(core, Firmware::KernelTests)?, core.memory[2]);
+    let (session, fence) = (Session::new(core, Firmware::KernelTests)?, core.memory[3]);
     fs::write(session.file("request.bin"), bytemuck::cast_slice(&[seed, rounds, fence]))?;
-    session.boot(&["-plugin", &meter::install(&session, "fence", fence.into())?])
+    session.boot(&["-plugin", &meter::install(&session, "fence", &[fence.into()])?])
 }
 
 fn kernels_match_their_references(core: &str, seed: u32, loops: &str) {

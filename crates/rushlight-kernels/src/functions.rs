@@ -1,11 +1,15 @@
 //! What a [`Map`](crate::Map) can compute. Each follows PyTorch, NaN and infinity included.
 
 use crate::Done;
-use crate::map::{BROADCAST, DENSE, Fast, NEVER, Run};
+use crate::map::{BROADCAST, DENSE, Fast, NEVER, Run, STEADY_FIRST};
 use crate::number::{BFloat, Bits, Half, Integer, Number, Real, Wide};
 
 const fn if_hot<T: Wide>(fast: Fast) -> Fast {
     if T::HOT { fast } else { NEVER }
+}
+
+const fn if_bytes<T>(fast: Fast) -> Fast {
+    if size_of::<T>() == 1 { fast } else { NEVER }
 }
 
 /// Each line is a function of one or two operands of a type, with its parameters in brackets.
@@ -59,6 +63,7 @@ functions! {
     gelu<Real> if_hot::<T>(DENSE), |x| x * x.normal_cdf();
     gelu_tanh<Real> if_hot::<T>(DENSE), |x| x * logistic(T::of(1.595_769_121_605_731) * (x + T::of(0.044_715) * x * x * x));
     elu<Real> NEVER, [negative, positive, rate] |x| if x > T::ZERO { x * positive } else { (x * rate).expm1() * negative };
+    hardsigmoid<Real> if_hot::<T>(DENSE), |x| (x + T::of(3.0)).larger(T::ZERO).smaller(T::of(6.0)) / T::of(6.0);
     leaky_relu<Real> if_hot::<T>(DENSE), [slope] |x| if x > T::ZERO { x } else { x * slope };
     logit<Real> NEVER, [min, max] |x| {
         let x = if x < min { min } else if x > max { max } else { x };
@@ -78,14 +83,14 @@ functions! {
     /// What turns a normalised value into the output, from the weight and the variance.
     over_deviation<Real> NEVER, [epsilon] |weight, variance| weight / (variance + epsilon).sqrt();
 
-    equal<Wide> NEVER, |a, b| a == b;
-    unequal<Wide> NEVER, |a, b| a != b;
-    less<Wide> NEVER, |a, b| a < b;
-    at_most<Wide> NEVER, |a, b| a <= b;
+    equal<Wide> if_hot::<T>(BROADCAST), |a, b| a == b;
+    unequal<Wide> if_hot::<T>(BROADCAST), |a, b| a != b;
+    less<Wide> if_hot::<T>(BROADCAST), |a, b| a < b;
+    at_most<Wide> if_hot::<T>(BROADCAST), |a, b| a <= b;
 
-    and<Bits> NEVER, |a, b| a & b;
-    or<Bits> NEVER, |a, b| a | b;
-    xor<Bits> NEVER, |a, b| a ^ b;
+    and<Bits> if_bytes::<T>(BROADCAST), |a, b| a & b;
+    or<Bits> if_bytes::<T>(BROADCAST), |a, b| a | b;
+    xor<Bits> if_bytes::<T>(BROADCAST), |a, b| a ^ b;
     shift_left<Integer> NEVER, |a, by| shift_in_range(by).map_or(T::ZERO, |by| a << by);
     shift_right<Integer> NEVER, |a, by| a >> shift_in_range(by).unwrap_or(8 * size_of::<T>() as u32 - 1);
     integer_pow<Integer> NEVER, |base, exponent| {
@@ -164,7 +169,10 @@ pub fn widen<A: Number>(run: &mut Run) -> Done {
 }
 
 pub fn select<T: Number>(run: &mut Run) -> Done {
-    run.ternary(NEVER, |condition: bool, a: T, b| if condition { a } else { b })
+    run.ternary(
+        if size_of::<T>() == 4 { STEADY_FIRST } else { NEVER },
+        |condition: bool, a: T, b| if condition { a } else { b },
+    )
 }
 
 pub fn convert<A: Number, B: Number>(run: &mut Run) -> Done {

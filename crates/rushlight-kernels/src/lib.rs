@@ -6,6 +6,15 @@
 //! inner loops.
 #![no_std]
 
+/// The compiler reckons a block's length from its lines, and would put a short branch across one that
+/// the assembler's macros make longer. This adds to its reckoning, and assembles to nothing.
+#[cfg(all(target_arch = "arm", any(feature = "helium", feature = "dsp")))]
+macro_rules! expands_by {
+    ($bytes:literal) => {
+        concat!(".if 0\n.space ", $bytes, "\n.endif")
+    };
+}
+
 mod approximate;
 mod copy;
 pub mod float;
@@ -14,6 +23,7 @@ pub mod indexed;
 pub mod int8;
 mod loops;
 pub mod map;
+pub mod matrix;
 pub mod number;
 mod operation;
 pub mod random;

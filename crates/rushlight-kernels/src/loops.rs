@@ -4,6 +4,7 @@ use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
     Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patches, Quantize, Softmax,
 };
+use crate::matrix::{MatMul, Product};
 use crate::{Done, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +107,10 @@ pub trait Loops: Sized {
 
     fn fill(value: i8, to: &mut [i8]) {
         to.fill(value);
+    }
+
+    fn multiply_matrices(matrix: &MatMul, _rows: usize, product: Product) -> Done {
+        matrix.reference(product)
     }
 
     fn gather_quads(conv: &FloatConv, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {

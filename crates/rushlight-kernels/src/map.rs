@@ -57,15 +57,24 @@ impl Operation for Map {
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
-        let walk = self.part(&rows);
-        let (count, steps, bytes) =
-            (walk.shape[0], walk.strides.first_chunk()?, self.element_bytes.map(usize::from));
-        walk.for_each_from(2, &mut |at| {
-            let mut reads = io.reads;
-            for (operand, read) in reads.iter_mut().enumerate() {
-                *read = read.get(at[operand + 1] * bytes[operand + 1]..)?;
-            }
-            let write = io.write.get_mut(at[0] * bytes[0]..)?.get_mut(..count * walk.shape[1] * bytes[0])?;
+        // Small tensors are common, and then this is much of the cost.
+        let ([count, runs, ..], steps) = (self.walk.shape, self.walk.strides.first_chunk()?);
+        if self.walk.shape[2] == 1 {
+            let count = if runs == 1 { rows.len() } else { count };
+            return (self.function.call)(&mut Run {
+                reads: io.reads,
+                write: io.write,
+                count,
+                steps,
+                parameters: &self.parameters,
+            });
+        }
+        self.part(&rows).for_each_from(2, &mut |at| {
+            let start = |operand: usize| at[operand] * usize::from(self.element_bytes[operand]);
+            let reads =
+                [io.reads[0].get(start(1)..)?, io.reads[1].get(start(2)..)?, io.reads[2].get(start(3)..)?];
+            let write =
+                io.write.get_mut(start(0)..)?.get_mut(..count * runs * usize::from(self.element_bytes[0]))?;
             (self.function.call)(&mut Run { reads, write, count, steps, parameters: &self.parameters })
         })
     }
@@ -79,6 +88,8 @@ pub const NEVER: Fast = 0;
 pub const DENSE: Fast = 1;
 /// Also when only the first is, and the others stand still.
 pub const BROADCAST: Fast = 2;
+/// Or in its place, when only the first stands still.
+pub const STEADY_FIRST: Fast = 3;
 
 impl Run<'_> {
     #[inline(always)]
@@ -138,9 +149,14 @@ impl Run<'_> {
                 for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
                     *out = apply(a, b, c)?;
                 }
-            } else if fast >= BROADCAST && matches!(step, [1, 0, _]) && (operands < 3 || step[2] == 0) {
+            } else if fast == BROADCAST && matches!(step, [1, 0, _]) && (operands < 3 || step[2] == 0) {
                 let (b, c) = (*b.first()?, *c.first()?);
                 for (out, &a) in out.iter_mut().zip(a.get(..count)?) {
+                    *out = apply(a, b, c)?;
+                }
+            } else if fast == STEADY_FIRST && matches!(step, [0, 1, 1]) {
+                let (a, b, c) = (*a.first()?, b.get(..count)?, c.get(..count)?);
+                for ((out, &b), &c) in out.iter_mut().zip(b).zip(c) {
                     *out = apply(a, b, c)?;
                 }
             } else {

@@ -43,8 +43,14 @@ pub(crate) fn fold<T: Wide>(
     rest.iter().fold(lanes.into_iter().fold(start, &combine), |total, &value| step(total, value))
 }
 
+/// With `POOLS`, every second value also gets a loop of its own.
 #[inline(always)]
-fn reduce<T: Wide>(this: &Reduce, io: &mut Io, start: T, combine: impl Fn(T, T) -> T) -> Done {
+fn reduce<T: Wide, const POOLS: bool>(
+    this: &Reduce,
+    io: &mut Io,
+    start: T,
+    combine: impl Fn(T, T) -> T,
+) -> Done {
     let (input, out) = (io.read::<T::Stored>(0)?, cast_mut::<T::Stored>(io.write)?);
     let (count, [from_step, to_step]) = (this.walk.shape[0], this.walk.strides[0]);
     let update = |total: &mut T::Stored, value| *total = combine(T::load(*total), value).store();
@@ -61,6 +67,11 @@ fn reduce<T: Wide>(this: &Reduce, io: &mut Io, start: T, combine: impl Fn(T, T) 
                     .zip(values.get(..count)?)
                     .for_each(|(total, &value)| update(total, T::load(value)));
             }
+            (2, 1) if T::HOT && POOLS => {
+                let (pairs, last) = values.get(..2 * count - 1)?.as_chunks::<2>();
+                totals.iter_mut().zip(pairs).for_each(|(total, pair)| update(total, T::load(pair[0])));
+                update(totals.get_mut(count - 1)?, T::load(*last.first()?));
+            }
             _ => {
                 for index in 0..count {
                     update(totals.get_mut(index * to_step)?, T::load(*values.get(index * from_step)?));
@@ -73,7 +84,7 @@ fn reduce<T: Wide>(this: &Reduce, io: &mut Io, start: T, combine: impl Fn(T, T) 
 
 /// Divided by the divisor.
 pub fn sum<T: Wide>(this: &Reduce, mut io: Io) -> Done {
-    reduce(this, &mut io, T::ZERO, T::plus)?;
+    reduce::<T, false>(this, &mut io, T::ZERO, T::plus)?;
     for total in cast_mut::<T::Stored>(io.write)?.iter_mut().take_while(|_| this.divisor != 1) {
         *total = T::load(*total).over(T::from_i32(this.divisor))?.store();
     }
@@ -81,13 +92,32 @@ pub fn sum<T: Wide>(this: &Reduce, mut io: Io) -> Done {
 }
 
 pub fn product<T: Wide>(this: &Reduce, mut io: Io) -> Done {
-    reduce(this, &mut io, T::ONE, T::times)
+    reduce::<T, false>(this, &mut io, T::ONE, T::times)
 }
 
 pub fn largest<T: Wide>(this: &Reduce, mut io: Io) -> Done {
-    reduce(this, &mut io, T::LOWEST, T::larger)
+    reduce::<T, true>(this, &mut io, T::LOWEST, T::larger)
 }
 
 pub fn smallest<T: Wide>(this: &Reduce, mut io: Io) -> Done {
-    reduce(this, &mut io, T::HIGHEST, T::smaller)
+    reduce::<T, false>(this, &mut io, T::HIGHEST, T::smaller)
+}
+
+/// Of bools.
+pub fn any(this: &Reduce, io: Io) -> Done {
+    let (count, [from_step, to_step]) = (this.walk.shape[0], this.walk.strides[0]);
+    io.write.fill(0);
+    this.walk.for_each_from(1, &mut |[from, to]| {
+        let (flags, found) = (io.reads[0].get(from..)?, io.write.get_mut(to..)?);
+        if (from_step, to_step) == (1, 0) {
+            *found.first_mut()? |= u8::from(flags.get(..count)?.iter().any(|&flag| flag != 0));
+            return Some(());
+        }
+        (0..count).try_for_each(|index| {
+            flags
+                .get(index * from_step)
+                .zip(found.get_mut(index * to_step))
+                .map(|(flag, found)| *found |= u8::from(*flag != 0))
+        })
+    })
 }

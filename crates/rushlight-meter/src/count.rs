@@ -1,4 +1,4 @@
-//! Each time the guest reaches the mark, appends a line to `counts.txt` with
+//! Each time the guest reaches a mark, appends a line to `counts.txt` with
 //! `address:instructions:runs` for every block that ran since the time before.
 
 use std::ffi::{c_int, c_uint, c_void};
@@ -28,11 +28,11 @@ struct Block {
     runs: AtomicU64,
 }
 
-static SETTINGS: OnceLock<(u64, File)> = OnceLock::new();
+static SETTINGS: OnceLock<(Vec<u64>, File)> = OnceLock::new();
 static BLOCKS: Mutex<Vec<&'static Block>> = Mutex::new(Vec::new());
 
-pub fn start(mark: u64) -> Option<Translated> {
-    SETTINGS.set((mark, File::create("counts.txt").ok()?)).ok()?;
+pub fn start(marks: Vec<u64>) -> Option<Translated> {
+    SETTINGS.set((marks, File::create("counts.txt").ok()?)).ok()?;
     Some(translated)
 }
 
@@ -41,13 +41,17 @@ extern "C" fn count(_: c_uint, block: &'static Block) {
     block.runs.store(block.runs.load(Relaxed) + 1, Relaxed);
 }
 
-extern "C" fn end_phase(_: c_uint, _: &'static Block) {
+extern "C" fn end_phase(cpu: c_uint, block: &'static Block) {
     let blocks = BLOCKS.lock().expect("no callback panics");
     let runs = blocks.iter().map(|block| (block, block.runs.swap(0, Relaxed))).filter(|(_, runs)| *runs > 0);
     let line: Vec<_> =
         runs.map(|(block, runs)| format!("{}:{}:{runs}", block.address, block.instructions)).collect();
-    let mut file = &SETTINGS.get().expect("set at the start").1;
-    writeln!(file, "{}", line.join(" ")).expect("cannot write the counts");
+    let (marks, file) = SETTINGS.get().expect("set at the start");
+    writeln!(&*file, "{}", line.join(" ")).expect("cannot write the counts");
+    // The first mark is the harness's, and the others are code that is being counted.
+    if marks[0] != block.address {
+        count(cpu, block);
+    }
 }
 
 unsafe extern "C" fn translated(_: u64, tb: *mut c_void) {
@@ -55,7 +59,8 @@ unsafe extern "C" fn translated(_: u64, tb: *mut c_void) {
     let (address, instructions) = unsafe { (qemu_plugin_tb_vaddr(tb), qemu_plugin_tb_n_insns(tb)) };
     let block = Box::leak(Box::new(Block { address, instructions, runs: AtomicU64::new(0) }));
     BLOCKS.lock().expect("no callback panics").push(block);
-    let callback = if SETTINGS.get().is_some_and(|(mark, _)| *mark == address) { end_phase } else { count };
+    let callback =
+        if SETTINGS.get().is_some_and(|(marks, _)| marks.contains(&address)) { end_phase } else { count };
     // SAFETY: as above, and `block` lives for ever.
     unsafe { qemu_plugin_register_vcpu_tb_exec_cb(tb, callback, 0, block) };
 }

@@ -1,4 +1,4 @@
-//! A QEMU plugin with two uses, chosen by its one argument: `mark=ADDRESS` to [`count`] instructions,
+//! A QEMU plugin with two uses, chosen by its one argument: `mark=ADDRESS+...` to [`count`] instructions,
 //! and `fence=ADDRESS` to [`guard`] memory.
 #![allow(unsafe_code)]
 
@@ -20,7 +20,9 @@ static VERSION: c_int = if cfg!(feature = "qemu-9") { 2 } else { 1 };
 
 fn start(argument: &CStr) -> Option<Translated> {
     match argument.to_str().ok()?.split_once('=')? {
-        ("mark", address) => count::start(address.parse().ok()?),
+        ("mark", list) => {
+            count::start(list.split('+').map(|address| address.parse().ok()).collect::<Option<_>>()?)
+        }
         ("fence", address) => guard::start(address.parse().ok()?),
         _ => None,
     }

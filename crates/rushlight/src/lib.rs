@@ -51,7 +51,7 @@ pub mod baked {
     pub use rushlight_kernels::volume::{Correlation, Pool};
     pub use rushlight_kernels::{
         self, Axis, Clamp, DenseCopy, Fill, Kernel, Map, Rescale, Rounding::*, Routine, Scale, Strided,
-        StridedCopy, Window, indexed::Indexed, random::Random, reduce::Reduce, rows::Rows,
+        StridedCopy, Window, indexed::Indexed, matrix::MatMul, random::Random, reduce::Reduce, rows::Rows,
         tiling::ConvTiling,
     };
 

@@ -42,7 +42,10 @@ fn disassemble(session: &Session, phase: &Phase) -> Result<Vec<(String, u64)>> {
     let instruction = |line: &str| {
         let (address, text) = line.split_once(':')?;
         // The model has no cost for moving float flags, so a move of one cycle stands in for it.
-        let text = text.split(['@', '<']).next()?.trim().replace("vmrs\tAPSR_nzcv, fpscr", "nop");
+        let text = text.split(['@', '<']).next()?.trim();
+        let text = text
+            .strip_suffix("\tAPSR_nzcv, fpscr")
+            .map_or(text.into(), |mnemonic| mnemonic.replace("vmrs", "nop"));
         Some((u64::from_str_radix(address.trim(), 16).ok()?, (text, 0)))
     };
     let mut instructions: BTreeMap<_, _> = listing.lines().filter_map(instruction).collect();

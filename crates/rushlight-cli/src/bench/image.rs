@@ -62,6 +62,11 @@ impl Image {
         Ok(image)
     }
 
+    /// The addresses of the functions whose names end in `part`.
+    pub fn entries(&self, part: &str) -> impl Iterator<Item = u64> {
+        self.symbols.iter().filter(move |(_, (name, _))| name.ends_with(part)).map(|(&address, _)| address)
+    }
+
     /// The instructions that each function ran, most first.
     pub fn by_function(&self, phase: &Phase) -> Vec<(&str, u64)> {
         let mut counts = BTreeMap::<&str, u64>::new();

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod image;
+mod operators;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
@@ -10,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rushlight::kernels::Operation;
-use rushlight::{Isa, Plan};
+use rushlight::{Isa, Plan, Program};
 use rushlight_bake::{Op, Selection};
 use serde::Serialize;
 use serde_json::json;
@@ -46,6 +47,7 @@ struct Figures {
     stack_bytes: u64,
     /// The caller's own arrays, which `ram_bytes` leaves out.
     input_bytes: u64,
+    operators: Vec<operators::Cost>,
     elf: PathBuf,
 }
 
@@ -90,11 +92,20 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         Session::new(core, job.baked.as_ref().map_or(Firmware::Loading(Some(&selection)), Firmware::Baked))?;
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
-    session.run(job, &["-plugin", &meter::install(&session, "mark", image.mark)?])?;
+    let divider = job.with_plan(|plan| Ok(operators::divider(plan)))?;
+    let marks: Vec<_> = [image.mark].into_iter().chain(image.entries(divider)).collect();
+    session.run(job, &["-plugin", &meter::install(&session, "mark", &marks)?])?;
 
     // The firmware marks both ends of finding its plan, of preparing it, and of the inference.
-    let [_, find, _, prepare, _, inference]: [Phase; 6] =
-        meter::phases(&session)?.try_into().ok().context("the counts are incomplete")?;
+    let phases = meter::phases(&session)?;
+    let ([_, find, _, prepare, _], parts) =
+        phases.split_first_chunk().context("the counts are incomplete")?;
+    let (inference, method) = (
+        Phase::joined(parts),
+        Program::parse(&job.files.program.bytes)?.method(&job.method).context("no such method")?,
+    );
+    let operators =
+        job.with_plan(|plan| Ok(operators::costs(&method, plan, parts.get(1..).unwrap_or_default())))?;
     let memory: [u32; 3] = bytemuck::try_pod_read_unaligned(&fs::read(session.file("memory.bin"))?)
         .ok()
         .context("the sizes are incomplete")?;
@@ -126,6 +137,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         arena_bytes,
         stack_bytes,
         input_bytes: job.calls[0].iter().map(|tensor| tensor.bytes.len() as u64).sum(),
+        operators,
         elf: kept,
     };
     if as_json {
@@ -151,6 +163,17 @@ fn print(figures: &Figures, image: &Image, inference: &Phase) {
     ];
     for (label, value) in rows.into_iter().filter_map(|(label, value)| Some((label, value?))) {
         println!("  {label:<22} {value:>12}");
+    }
+    if !figures.operators.is_empty() {
+        println!("Instructions by operator, and for each byte that it writes");
+    }
+    for operators::Cost { operator, instructions, bytes } in &figures.operators {
+        let each =
+            if *bytes > 0 { format!("{:.2}", *instructions as f64 / *bytes as f64) } else { String::new() };
+        println!(
+            "  {instructions:>12} {:>5.1}% {each:>8}  {operator}",
+            100.0 * *instructions as f64 / figures.instructions as f64
+        );
     }
     println!("Instructions by function");
     for (name, count) in

@@ -18,6 +18,7 @@ fn widen(addend: Addend, values: &[i8; CHUNK], sums: &mut [i32; CHUNK]) {
     unsafe {
         asm!(
             "2:",
+            expands_by!(256),
             ".rept 4",
             "ldrsb {value}, [{values}], #1",
             "mla {value}, {value}, {whole}, {zero}",
@@ -46,6 +47,7 @@ fn finish(add: &Add, addend: Addend, values: &[i8; CHUNK], sums: &[i32; CHUNK], 
     unsafe {
         asm!(
             "2:",
+            expands_by!(256),
             ".rept 4",
             "ldrsb {value}, [{values}], #1",
             "ldr {sum}, [{sums}], #4",

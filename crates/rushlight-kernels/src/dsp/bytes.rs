@@ -36,6 +36,7 @@ pub fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, b
     // SAFETY: `holds` checked every piece.
     unsafe {
         asm!(
+            expands_by!(128),
             ".macro move load, store, size",
             "\\load {word}, [{from}], #\\size",
             "\\store {word}, [{to}], #\\size",
@@ -60,6 +61,7 @@ pub fn fill(value: i8, to: &mut [i8]) {
     // SAFETY: it writes just the slice.
     unsafe {
         asm!(
+            expands_by!(64),
             ".macro move load, store, size", "\\store {word}, [{to}], #\\size", ".endm",
             by_words!(),
             to = inout(reg) to.as_mut_ptr() => _, len = inout(reg) to.len() => _,

@@ -147,6 +147,7 @@ fn widen(source: &[i8], pitch: usize, count: usize, widened: &mut [Widened]) -> 
     // SAFETY: `holds` checked the pixels, and that there is something to widen. `ldr` takes any alignment.
     unsafe {
         asm!(
+            expands_by!(192),
             ".macro two_pixels first, second",
             "ldr r1, [\\first], #4",
             "ldr r3, [\\second], #4",

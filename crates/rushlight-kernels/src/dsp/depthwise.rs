@@ -28,6 +28,7 @@ unsafe fn accumulate<const PAIRS: usize>(
     // SAFETY: the caller's contract. `ldr` takes any alignment.
     unsafe {
         asm!(
+            expands_by!(512),
             ".macro pair",
             "ldrd r0, r1, [{tap}], #8",
             "ldr r0, [r0, {offset}]",

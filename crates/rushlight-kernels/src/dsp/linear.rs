@@ -16,6 +16,7 @@ unsafe fn accumulate(values: &[Eight], rows: [*const i8; 2], [mut first, mut sec
     // SAFETY: the caller's contract. `ldr` takes any alignment.
     unsafe {
         asm!(
+            expands_by!(256),
             ".macro four row, sum, even_values, odd_values",
             "ldr {odd}, [\\row], #4",
             "sxtb16 {even}, {odd}",

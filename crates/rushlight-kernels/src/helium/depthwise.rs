@@ -82,6 +82,7 @@ unsafe fn multiply_paired(gather: Gather, sums: *mut Sums, count: usize) {
     // SAFETY: the caller's contract. Every gathered address is that of a `u32`.
     unsafe {
         vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6" "q7"]
+            expands_by!(384),
             ".macro two_channels channel, lane",
             "vldrw.u32 q4, [q3, #(4 * \\channel)]",
             "vldrw.u32 q6, [q3, #(4 * \\channel + 8)]",
@@ -137,6 +138,7 @@ unsafe fn multiply_row<const ADDS: bool>(gather: Gather, step: usize, sums: *mut
         // SAFETY: the caller's contract. Every gathered address is that of a `u32`.
         unsafe {
             vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6" "q7"]
+                expands_by!(256),
                 ".macro dot sum, values, weights",
                 ".if {adds}", "vmladava.s8 \\sum, \\values, \\weights", ".else", "vmladav.s8 \\sum, \\values, \\weights", ".endif",
                 ".endm",

@@ -61,6 +61,7 @@ pub fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
         unsafe {
             vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6" "q7"]
                 "vldrw.u32 q3, [{word}]",
+                expands_by!(32),
                 ".irp index, 4, 5, 6, 7", "vmov.32 {word}, q3[\\index - 4]", "vdup.32 q\\index, {word}", ".endr",
                 "movs {word}, #1",
                 "wls lr, {eights}, 3f",
@@ -157,6 +158,7 @@ pub fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {
     // SAFETY: `count` is within both slices. Whole vectors come first, then a predicated tail.
     unsafe {
         vector_asm!(["q0"]
+            expands_by!(96),
             ".macro four_values",
             "vldrb.s32 q0, [r0], #4",
             "vsub.i32 q0, q0, {zero_point}",

@@ -80,6 +80,7 @@ unsafe fn multiply_rows<const ROWS: usize>(
     // SAFETY: the caller's contract.
     unsafe {
         vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5"]
+            expands_by!(128),
             ".macro each_row action",
             "\\action 0, r0, r0",
             ".if {rows} == 4", "\\action 1, r1, r0", "\\action 2, r2, r1", "\\action 3, r3, r2", ".endif",

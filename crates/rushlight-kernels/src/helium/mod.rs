@@ -12,6 +12,7 @@ mod depthwise;
 mod elementwise;
 mod float;
 mod linear;
+mod matrix;
 mod pointers;
 mod pool;
 mod requantize;
@@ -24,6 +25,7 @@ pub use sliding::Sliding;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize, Softmax};
+use crate::matrix::{MatMul, Product};
 use crate::{Done, Isa, Loops, Span};
 
 /// A block of instructions that may use the loop register and the vector registers listed.
@@ -122,6 +124,10 @@ impl Loops for Helium {
     #[inline(always)]
     fn fill(value: i8, to: &mut [i8]) {
         bytes::fill(value, to);
+    }
+
+    fn multiply_matrices(matrix: &MatMul, rows: usize, product: Product) -> Done {
+        matrix::multiply(matrix, rows, product)
     }
 
     fn gather_quads(conv: &FloatConv, tile: &Pixels, input: &[f32], quads: &mut [Quad]) -> Done {

@@ -43,6 +43,7 @@ unsafe fn narrow<const ANY: bool>(
     // SAFETY: `requantize`'s contract. `Block` is `repr(C)` and word-aligned.
     unsafe {
         vector_asm!(["q0" "q1" "q2" "q3" "q4" "q5" "q6" "q7"]
+            expands_by!(192),
             ".macro store_pixel",
             ".if {any}", "vpst", "vstrbt.16 q0, [r3]", ".else", "vstrb.16 q0, [r3]", ".endif",
             ".endm",

@@ -35,6 +35,7 @@ pub fn exponentials(softmax: &Softmax, row: &[i8], max: i8, out: &mut [i32]) {
             "vadd.i32 q0, q0, q2",
             "vqrdmulh.s32 q0, q0, {eighth}",
             "vadd.i32 q0, q0, {eighth}",
+            expands_by!(256),
             ".irp bit, 0, 1, 2, 3, 4, 5, 6",
             "ldr {word}, [{factors}, #(4 * \\bit)]",
             "vshl.i32 q1, q3, #(7 - \\bit)",

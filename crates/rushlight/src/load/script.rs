@@ -127,7 +127,12 @@ impl<'a> Builder<'_, 'a> {
             view.buffer.space = if placed { view.buffer.space } else { UNPLACED };
             let shape_at = self.frame_bytes as u32;
             self.frame_bytes += if info.is_dynamic { 4 * view.rank } else { 0 };
-            return Ok(Entry::Tensor(self.tensors.push(Placed { info, buffer: view.buffer, shape_at })?));
+            return Ok(Entry::Tensor(self.tensors.push(Placed {
+                info,
+                buffer: view.buffer,
+                shape_at,
+                mentions: 0,
+            })?));
         }
         Ok(match self.layout.plain(value) {
             Value::Scalar(scalar) => Entry::Scalar(scalar),
@@ -248,7 +253,7 @@ fn load<'a>(
 ) -> Result<(&'a Script<'a>, usize), LoadError<'a>> {
     let (method, counts, nothing) =
         (layout.method, count(layout)?, TensorInfo::new(DType::U8, &[0], &[0], None));
-    let no_tensor = Placed { info: nothing, buffer: Buffer::NONE, shape_at: 0 };
+    let no_tensor = Placed { info: nothing, buffer: Buffer::NONE, shape_at: 0, mentions: 0 };
     let mut builder = Builder {
         layout,
         values: Filling {
@@ -276,6 +281,11 @@ fn load<'a>(
     }
     let (inputs, outputs, temporaries) =
         (builder.list(method.inputs())?, builder.list(method.outputs())?, builder.place_the_rest()?);
+    for item in 0..builder.items.len {
+        if let Some(tensor) = builder.tensor(builder.items.slots[item]) {
+            tensor.mentions = tensor.mentions.saturating_add(1);
+        }
+    }
     let Builder { values, tensors, items, frame_bytes, .. } = builder;
     let (values, tensors, items) = (&*values.slots, &*tensors.slots, &*items.slots);
     let script = Script {

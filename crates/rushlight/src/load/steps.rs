@@ -12,6 +12,9 @@ use crate::lower::{
 };
 use crate::{Buffer, ISA, Space, StateTensor, Step};
 
+/// Until the steps are final, their `kernel` only says whether it keeps some of what it writes to.
+const UPDATES: u16 = 1;
+
 pub struct Tables<'t, 'm> {
     memory: &'t BumpInto<'m>,
     pub kernels: &'m mut [&'m dyn Kernel],
@@ -31,8 +34,7 @@ pub struct Builder<'t, 'm> {
 impl Sink for Builder<'_, '_> {
     fn emit(&mut self, kernel: &dyn Emitted, mut step: Step) -> Lowered {
         let index = self.step_count;
-        // Until the outputs are delivered, this says whether the step could write to one of them.
-        step.kernel = (!kernel.updates()).into();
+        step.kernel = kernel.updates().into();
         require(index < u16::MAX.into(), "a method is limited to 65,535 steps")?;
         self.kernels.0 += size_of_val(kernel).next_multiple_of(Room::ALIGNMENT);
         if let Some(tables) = &mut self.tables {
@@ -117,7 +119,7 @@ impl<'t, 'm> Builder<'t, 'm> {
             }
         }
         if let Some(tables) = &mut self.tables {
-            (0..).zip(&mut *tables.steps).for_each(|(index, step)| step.kernel = index);
+            self.step_count = tables.drop_unread(self.step_count, state);
             require(
                 reads_only_what_it_wrote(&tables.steps[..self.step_count], state),
                 "it reads memory before writing it",
@@ -130,12 +132,43 @@ impl<'t, 'm> Builder<'t, 'm> {
         let Some(tables) = &mut self.tables else { return false };
         let mut steps = tables.steps[..self.step_count].iter_mut().rev();
         match steps.find(|step| step.reads.iter().chain([&step.write]).any(|buffer| buffer.overlaps(&from))) {
-            Some(step) if step.write == from && step.kernel == 1 => {
+            Some(step) if step.write == from && step.kernel != UPDATES => {
                 step.write = to;
                 true
             }
             _ => false,
         }
+    }
+}
+
+impl Tables<'_, '_> {
+    /// Drops the steps whose results nothing reads, such as a pooling's indices, and gives how many are
+    /// left. What is written is soon read or written over, so this is quick.
+    fn drop_unread(&mut self, count: usize, state: &[StateTensor]) -> usize {
+        let mut first = count;
+        for index in (0..count).rev() {
+            let (step, kept) = (self.steps[index], &self.steps[first..count]);
+            let reads = |later: &Step| {
+                later.reads.iter().any(|read| read.overlaps(&step.write))
+                    || (later.kernel == UPDATES && later.write.overlaps(&step.write))
+            };
+            let is_read = kept
+                .iter()
+                .find(|later| reads(later) || later.write.overlaps(&step.write))
+                .is_some_and(reads);
+            if is_read
+                || step.write.space != Space::Arena
+                || state.iter().any(|tensor| tensor.place.overlaps(&step.write))
+            {
+                first -= 1;
+                (self.steps[first], self.kernels[first]) = (step, self.kernels[index]);
+            }
+        }
+        for (index, from) in (first..count).enumerate() {
+            (self.steps[index], self.kernels[index]) =
+                (Step { kernel: index as u16, ..self.steps[from] }, self.kernels[from]);
+        }
+        count - first
     }
 }
 

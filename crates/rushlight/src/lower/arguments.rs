@@ -35,6 +35,11 @@ pub trait Values {
         false
     }
 
+    /// Whether one of an operator's several outputs is known to go unread.
+    fn is_unread(&self, _: Id) -> bool {
+        false
+    }
+
     fn assign(&mut self, id: Id, value: Scalar) -> Lowered;
 }
 

@@ -209,15 +209,19 @@ impl Call<'_> {
     ) -> Lowered {
         let (result, input) =
             (self.staged(out, out.dtype.wide(), &out.order())?, self.cast::<D>(input, out.dtype.wide())?);
-        let reduce = Reduce {
-            walk: walk([&input, &result.broadcast_to(&input)?]).with_long_runs(),
-            element_bytes: result.dtype.size(),
-            outputs: out.elements(),
-            divisor,
-            reduction: choose(reduction, result.dtype)?,
-        };
-        self.emit(&reduce, &[input.buffer], result.buffer)?;
+        self.fold(choose(reduction, result.dtype)?, divisor, &input, &result)?;
         self.convert::<D>(&result, out)
+    }
+
+    /// The same, where both have the reduction's dtype.
+    #[inline(never)]
+    pub(super) fn fold(&mut self, reduction: Reduction, divisor: i32, input: &View, out: &View) -> Lowered {
+        let walk = walk([input, &out.broadcast_to(input)?]).with_long_runs();
+        self.emit(
+            &Reduce { walk, element_bytes: out.dtype.size(), outputs: out.elements(), divisor, reduction },
+            &[input.buffer],
+            out.buffer,
+        )
     }
 
     /// Cuts dense tensors into `rows` equal parts, and works on each.

@@ -124,6 +124,11 @@ impl Values for Frame<'_> {
         self.script.tensor(id).is_some_and(|tensor| tensor.info.is_dynamic && is_unset(tensor))
     }
 
+    fn is_unread(&self, id: Id) -> bool {
+        // Its instruction names it twice. A static tensor may be read through a view that only shares its address.
+        self.script.tensor(id).is_some_and(|tensor| tensor.info.is_dynamic && tensor.mentions <= 2)
+    }
+
     fn assign(&mut self, id: Id, value: Scalar) -> Lowered {
         let Entry::Variable(at) = self.entry(id)? else { return Err("its result is not a variable".into()) };
         let slot = self

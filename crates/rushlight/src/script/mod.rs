@@ -42,6 +42,8 @@ pub struct Placed {
     pub buffer: Buffer,
     /// Where the frame has its shape, if that is dynamic.
     pub shape_at: u32,
+    /// In lists of arguments, results and outputs, up to 255.
+    pub mentions: u8,
 }
 
 #[derive(Clone, Copy)]

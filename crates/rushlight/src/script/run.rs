@@ -105,7 +105,8 @@ fn is_true(frame: &Frame, memory: &Memory, condition: Id) -> Result<bool, Proble
     }
 }
 
-/// Gives the next instruction.
+/// Gives the next instruction. Benchmarks tell instructions apart by entries to this.
+#[inline(never)]
 fn advance(plan: &Plan, frame: &mut Frame, memory: &mut Memory, index: usize) -> Result<usize, Problem> {
     match frame.script.instructions[index] {
         Instruction::Steps(steps) => {

@@ -3,6 +3,7 @@
 use bytemuck::{Zeroable, cast_slice};
 use rushlight::kernels::float::{FloatConv, Planes};
 use rushlight::kernels::int8::{AveragePool, Conv, Depthwise, Linear, MaxPool, TransposedConv, WeightLayout};
+use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::tiling::ConvTiling;
 use rushlight::kernels::{Axis, BLOCK, Block, Rescale, Window};
 
@@ -219,6 +220,14 @@ fn float_conv(bench: &mut Bench) {
     bench.check_with(&conv, &conv, [Data::Floats; 3], |want: f32, got| (want - got).abs() < 1e-5);
 }
 
+fn matrix_product(bench: &mut Bench) {
+    let [batches, height, depth] = [2, 8, 11].map(|most| bench.size(1..=most));
+    let width = bench.size(MatMul::LEAST_WIDTH..=40);
+    let product =
+        MatMul { batches, height, depth, width, bias_step: bench.pick(&[None, Some(0), Some(width)]) };
+    bench.check_with(&product, &product, [Data::Floats; 3], |want: f32, got| (want - got).abs() < 1e-5);
+}
+
 pub fn check_all(bench: &mut Bench) {
     convolutions(bench);
     #[cfg(feature = "helium")]
@@ -227,4 +236,5 @@ pub fn check_all(bench: &mut Bench) {
     linear(bench);
     pools(bench);
     float_conv(bench);
+    matrix_product(bench);
 }

@@ -133,6 +133,7 @@ operators! {
         "aten::neg.out" => |call| unary::<D>(call, typed!(wide f::neg)),
         "aten::sign.out" => |call| unary::<D>(call, typed!(wide f::sign)),
         "aten::sigmoid.out" => |call| unary::<D>(call, typed!(real f::sigmoid)),
+        "aten::hardsigmoid.out" => |call| unary::<D>(call, typed!(real f::hardsigmoid)),
         "aten::tanh.out" => |call| unary::<D>(call, typed!(real f::tanh)),
         "aten::gelu.out" => elementwise::gelu::<D>,
         "aten::glu.out" => elementwise::glu::<D>,

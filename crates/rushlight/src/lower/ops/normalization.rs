@@ -137,6 +137,11 @@ pub fn batch_norm_training<const D: DTypes>(call: &mut Call, training: usize, tr
     normalize_channels::<D>(call, statistics, epsilon, &out)
 }
 
+/// Of the two statistics that are saved from argument `first` on.
+fn are_unread(call: &Call, first: usize) -> Result<bool, Problem> {
+    Ok(call.values.is_unread(call.id(first)?) && call.values.is_unread(call.id(first + 1)?))
+}
+
 fn normalizing<const D: DTypes>(epsilon: Scalar, dtype: DType) -> Result<RowWork, Problem> {
     let function = choose(typed!(real statistics::normalize), dtype)?;
     Ok(RowWork { parameters: parameters(&[epsilon], dtype), shared: 0b110, ..RowWork::new(function) })
@@ -167,6 +172,9 @@ pub fn layer_norm<const D: DTypes>(call: &mut Call) -> Lowered {
         &lines.order,
         &out,
     )?;
+    if are_unread(call, 6)? {
+        return Ok(());
+    }
     let saved = [along.output(call, 6, true)?, along.output(call, 7, true)?];
     save_statistics::<D>(call, &Along { input: lines.view, ..along }, epsilon, saved).map(drop)
 }
@@ -184,6 +192,9 @@ pub fn group_norm<const D: DTypes>(call: &mut Call) -> Lowered {
     call.rows(normalizing::<D>(epsilon, dtype)?, batches * groups, &[&lines], &normalized)?;
     let factors = [factor::<D>(call, 1, 1, dtype)?, factor::<D>(call, 2, 0, dtype)?];
     scale_channels::<D>(call, &normalized, factors, &out)?;
+    if are_unread(call, 9)? {
+        return Ok(());
+    }
     let along = Along { input: lines, dims: 0b100 };
     let saved = [along.output(call, 9, false)?, along.output(call, 10, false)?];
     save_statistics::<D>(call, &along, epsilon, saved).map(drop)

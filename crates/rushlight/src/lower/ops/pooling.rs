@@ -110,7 +110,9 @@ impl Windows {
     /// The values are argument `first`, and their indices follow.
     fn largest<const D: DTypes>(&self, call: &mut Call, first: usize) -> Lowered {
         let (values, indices) = (self.output(call, first)?, self.output(call, first + 1)?);
-        self.pool::<D>(call, typed!(wide volume::largest_index), (None, false), I64, &indices)?;
+        if !call.values.is_unread(call.id(first + 1)?) {
+            self.pool::<D>(call, typed!(wide volume::largest_index), (None, false), I64, &indices)?;
+        }
         match self.unfolded() {
             Some(windows) => {
                 call.reduce::<D>(typed!(wide reduce::largest), 1, &windows, &values.with_rank(8, 5)?)

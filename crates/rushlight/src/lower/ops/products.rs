@@ -1,6 +1,7 @@
 //! Convolution and matrix products. Float32 in up to two spatial dimensions has a kernel of its own.
 
 use rushlight_kernels::float::{FloatConv, Planes};
+use rushlight_kernels::matrix::MatMul;
 use rushlight_kernels::volume::{self, Correlation};
 use rushlight_kernels::{Axis, Window, functions as f, reduce};
 
@@ -229,6 +230,28 @@ fn multiply_floats(
 ) -> Lowered {
     let ([batches, rows, depth, ..], columns) = (left.sizes, right.sizes[2]);
     let left = call.arranged(&left, &CONTIGUOUS)?;
+    let bias = bias.map(|bias| bias.broadcast_to(&out)).transpose()?;
+    let is_one_row = |bias: &View| bias.strides[..3] == [0, 0, 1];
+    let is_dense = |view: &View| view.is_dense_in(&CONTIGUOUS);
+    if [beta, alpha] == [1.0; 2]
+        && columns >= MatMul::LEAST_WIDTH
+        && is_dense(&right)
+        && is_dense(&out)
+        && bias.is_none_or(|bias| is_one_row(&bias) || is_dense(&bias))
+    {
+        let product = MatMul {
+            batches,
+            height: rows,
+            depth,
+            width: columns,
+            bias_step: bias.map(|bias| if is_one_row(&bias) { 0 } else { columns }),
+        };
+        return call.emit(
+            &product,
+            &[left.buffer, right.buffer, bias.map_or(Buffer::NONE, |bias| bias.buffer)],
+            out.buffer,
+        );
+    }
     let planes = |view: View| view.unsqueezed(2).map(|view| view.planes());
     let conv = FloatConv {
         window: Window { batches, y: Axis::identity(1), x: Axis::identity(columns) },
@@ -238,7 +261,7 @@ fn multiply_floats(
         outputs: rows,
         input: planes(right)?,
         filter: Planes { batch: rows * depth, channel: 1, y: 0, x: 0 },
-        bias: bias.map(|bias| planes(bias.broadcast_to(&out)?)).transpose()?,
+        bias: bias.map(planes).transpose()?,
         output: planes(out)?,
         alpha,
         beta,

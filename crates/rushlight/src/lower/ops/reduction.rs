@@ -137,8 +137,8 @@ pub fn mean<const D: DTypes>(call: &mut Call, along: Along, keepdim: Option<usiz
 pub fn any<const D: DTypes>(call: &mut Call, keepdim: Option<usize>) -> Lowered {
     let along = if keepdim.is_none() || call.is_none(1)? { Along::every(call)? } else { Along::named(call)? };
     let (out, flags) = (only_output(call, &along, keepdim)?, call.cast::<D>(&along.input, Bool)?);
-    call.reduce::<D>(typed!([I32] reduce::sum), 1, &flags, &View { dtype: Bool, ..out })?;
-    require(out.dtype.size() == 1, "its output is not a bool")
+    require(out.dtype.size() == 1, "its output is not a bool")?;
+    call.fold(routine!(reduce::any), 1, &flags, &out)
 }
 
 /// With `with_mean`, the mean is a second output.
