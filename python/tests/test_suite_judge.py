@@ -183,6 +183,15 @@ def test_a_sound_graph_that_python_cannot_run_excuses_nothing(verdict, exported)
     assert verdict("cortex_m", "dilated_pool", REFUSES).result is Result.FAIL
 
 
+def test_a_plan_beyond_32_bits_excuses_a_refusal(tmp_path):
+    shapes = ({0: torch.export.Dim("length", max=1 << 16)},)
+    outer = Function(lambda x: (x[:, None] * x).sum(1))
+    export(Subtest(outer, (torch.ones(4),), False, shapes), FLOWS["portable"].load(), tmp_path)
+    arguments = ("test", 0, Case(tmp_path), FLOWS["portable"])
+    assert judge(*arguments, REFUSES, ["loaded"]).result is Result.TOO_LARGE
+    assert judge(*arguments, Fake(change=np.negative), ["loaded"]).result is Result.FAIL
+
+
 def script(folder, body):
     path = folder / "command"
     path.write_text(f"#!/bin/sh\n{body}\n")

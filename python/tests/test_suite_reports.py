@@ -67,9 +67,9 @@ def test_json_is_strict_and_has_the_counts():
 
 def test_junit_fails_only_what_is_ours():
     [suite] = ElementTree.fromstring(reports.as_junit("", ONE_OF_EACH))
-    assert suite.attrib == {"name": "portable", "tests": "8", "failures": "1", "errors": "1", "skipped": "4"}
+    assert suite.attrib == {"name": "portable", "tests": "9", "failures": "1", "errors": "1", "skipped": "5"}
     assert [case[1].get("message") for case in suite if case.find("failure") is not None] == ["Fail: why"]
-    assert suite[5].find("skipped").get("message") == "Lowered wrongly: why"
+    assert suite[6].find("skipped").get("message") == "Lowered wrongly: why"
 
 
 def test_junit_text_stays_text():
@@ -86,7 +86,7 @@ def test_markdown_text_stays_text():
 def test_markdown_keeps_the_classes_apart_with_the_worst_first():
     lines = reports.as_markdown("", ONE_OF_EACH).splitlines()
     assert [line[3:] for line in lines if line.startswith("## ")] == list(reversed(Result))
-    assert "| Total | 8 (8) |" in lines
+    assert "| Total | 9 (9) |" in lines
 
 
 def test_a_test_counts_as_its_worst_subtest():

@@ -11,7 +11,7 @@ from rushlight.suite.compare import mismatch, output_error
 from rushlight.suite.executor import Executor, Refusal, RunError
 from rushlight.suite.flows import Flow
 from rushlight.suite.results import Record, Result
-from rushlight.suite.upstream import listed_operators
+from rushlight.suite.upstream import listed_operators, planned_bytes
 
 _STAGES = {
     "eager": "PyTorch cannot run the model",
@@ -23,6 +23,7 @@ _STAGES = {
     "describe": "the lowered graph cannot be read",
     "serialize": "serialising failed",
 }
+_ADDRESS_SPACE = 1 << 32
 _ORACLES = {"reference": "the reference", "lowered": "the lowered graph"}
 
 
@@ -93,6 +94,8 @@ def _judge_refusal(case: Case, flow: Flow, executor: Executor, refusal: RunError
         return Result.LOWERED_WRONGLY, proof
     if missing:
         return Result.UNLISTED_OPERATOR, f"ExecuTorch has no kernel for {', '.join(sorted(missing))}"
+    if (planned := planned_bytes(case.program)) > _ADDRESS_SPACE:
+        return Result.TOO_LARGE, f"the file plans {planned:,} bytes, more than a 32-bit core can address"
     return Result.FAIL, f"refused: {refusal}"
 
 

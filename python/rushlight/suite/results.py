@@ -17,6 +17,7 @@ class Result(StrEnum):
     SKIPPED = "Skipped by upstream"
     NOT_LOWERED = "Not lowered"
     UNLISTED_OPERATOR = "Unlisted operator"
+    TOO_LARGE = "Too large"
     LOWERED_WRONGLY = "Lowered wrongly"
     NO_VERDICT = "No verdict"
     FAIL = "Fail"

@@ -1,4 +1,4 @@
-"""What the installed ExecuTorch knows without Rushlight: its tests, its operator lists and its runtime."""
+"""What the installed ExecuTorch knows without Rushlight: its tests, its operators and its file format."""
 
 import functools
 from importlib import metadata
@@ -32,3 +32,11 @@ def listed_operators() -> frozenset[str]:
     # The primitive and optimised operators have no list in the wheel, but its runtime registers them.
     registered = Runtime.get().operator_registry.operator_names
     return frozenset({name if "::" in name else f"aten::{name}" for name in names} | registered)
+
+
+def planned_bytes(program: Path) -> int:
+    """The working memory that the exporter planned for the file."""
+    from executorch.exir._serialize._program import deserialize_pte_binary
+
+    [plan] = deserialize_pte_binary(program.read_bytes()).program.execution_plan
+    return sum(plan.non_const_buffer_sizes)
