@@ -22,7 +22,7 @@ def loaded_on(core):
 
 
 @pytest.fixture(scope="session")
-def command(request):
+def executable(request):
     """The command under test: the one that RUSHLIGHT_COMMAND names, or else this checkout's."""
     given = os.environ.get("RUSHLIGHT_COMMAND")
     return Path(given).absolute() if given else request.getfixturevalue("rushlight")
@@ -64,28 +64,28 @@ class Folder:
     def keep_expected(self, calls):
         _save(self.path, "expected", calls)
 
-    def arguments(self, command, options):
+    def arguments(self, executable, options):
         inputs = (word for name in self.inputs for word in ("-i", name))
-        return [str(command), "run", "model.pte", *inputs, "-o", "out", *options]
+        return [str(executable), "run", "model.pte", *inputs, "-o", "out", *options]
 
-    def replay(self, command, options):
+    def replay(self, executable, options):
         """A shell line that repeats a run."""
-        return f"cd {shlex.quote(str(self.path))} && {shlex.join(self.arguments(command, options))}"
+        return f"cd {shlex.quote(str(self.path))} && {shlex.join(self.arguments(executable, options))}"
 
-    def run(self, command, options):
+    def run(self, executable, options):
         """Makes the calls on one instance, and returns the outputs of each."""
         results = self.path / "out"
         shutil.rmtree(results, ignore_errors=True)
-        arguments = self.arguments(command, options)
+        arguments = self.arguments(executable, options)
         run = subprocess.run(arguments, cwd=self.path, capture_output=True, text=True, timeout=900)
         if run.returncode != 0:
             raise RunError(run.returncode, run.stderr.strip())
         return [_load_outputs(call_folder(results, call)) for call in range(self.calls)]
 
-    def refusal(self, command, options):
+    def refusal(self, executable, options):
         """The message of a run that must be refused."""
         with pytest.raises(RunError) as caught:
-            self.run(command, options)
+            self.run(executable, options)
         assert caught.value.status == 1, caught.value
         return caught.value.message
 

@@ -1,3 +1,3 @@
-from running import command
+from running import executable
 
-__all__ = ["command"]
+__all__ = ["executable"]

@@ -6,6 +6,7 @@ from collections import Counter
 from fnmatch import fnmatchcase
 
 import pytest
+
 from running import BAKED, CORES, FULL, LOADED, loaded_on
 
 from .listing import SCHEMAS
@@ -38,16 +39,16 @@ def test_every_listed_operator_has_a_sampler():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_on_the_host(command, tmp_path, name):
+def test_on_the_host(executable, tmp_path, name):
     samples, rejections = draw_samples(name, range(ATTEMPTS_ON_HOST))
     assert len(samples) >= LEAST_ACCEPTED * ATTEMPTS_ON_HOST, Counter(rejections).most_common(3)
-    require_none(failures(command, samples, [BAKED, LOADED], tmp_path), len(samples))
+    require_none(failures(executable, samples, [BAKED, LOADED], tmp_path), len(samples))
 
 
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("group", GROUPS)
-def test_on_a_core(command, tmp_path, group, core):
+def test_on_a_core(executable, tmp_path, group, core):
     names = [name for name in NAMES if FAMILIES[name].group == group]
     samples = [sample for name in names for sample in draw_samples(name, subset(name, core))[0]]
     assert samples
-    require_none(failures(command, samples, [loaded_on(core)], tmp_path), len(samples))
+    require_none(failures(executable, samples, [loaded_on(core)], tmp_path), len(samples))

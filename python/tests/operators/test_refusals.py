@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from running import BAKED, LOADED, Folder, loaded_on
 from torch.utils._pytree import tree_leaves
+
+from running import BAKED, LOADED, Folder, loaded_on
 
 from .emit import Method
 from .listing import qualified
@@ -45,13 +46,13 @@ CASES = {
     "mode", [BAKED, LOADED, loaded_on("cortex-m55")], ids=["baked", "loaded", "on a core"]
 )
 @pytest.mark.parametrize("name", CASES)
-def test_a_bad_value_in_an_input_is_refused(command, tmp_path, name, mode):
+def test_a_bad_value_in_an_input_is_refused(executable, tmp_path, name, mode):
     (arguments, bad_values), name = CASES[name], qualified(name)
     method = Method([Layout(name, 0, [evaluate(name, arguments(1))], constant_share=0).sample()])
     pte = method.serialise()
-    Folder.write(tmp_path, pte, method.calls()).run(command, mode)
+    Folder.write(tmp_path, pte, method.calls()).run(executable, mode)
     for value in bad_values:
         with pytest.raises((RuntimeError, IndexError)):
             evaluate(name, arguments(value))
         inputs = [each for each in tree_leaves(arguments(value)) if isinstance(each, torch.Tensor)]
-        assert Folder.write(tmp_path, pte, [inputs]).refusal(command, mode)
+        assert name in Folder.write(tmp_path, pte, [inputs]).refusal(executable, mode)

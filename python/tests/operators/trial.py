@@ -30,25 +30,25 @@ def _fault(samples, results, earlier):
     return None
 
 
-def _attempt(command, samples, modes, path):
+def _attempt(executable, samples, modes, path):
     """Runs the samples as one method in each mode. A failure is described, and leaves its folder."""
     method = Method(samples)
     folder = Folder.write(path, method.serialise(), method.calls())
     results = None
     for options in modes:
         try:
-            earlier, results = results, folder.run(command, options)
+            earlier, results = results, folder.run(executable, options)
             fault = _fault(samples, results, earlier)
         except RunError as error:
             fault = str(error)
         if fault:
             folder.keep_expected([[each for _, each, _ in _outputs(samples, c)] for c in range(folder.calls)])
-            return "\n    ".join([*map(str, samples), fault, folder.replay(command, options)])
+            return "\n    ".join([*map(str, samples), fault, folder.replay(executable, options)])
     shutil.rmtree(path)
     return None
 
 
-def failures(command, samples, modes, root):
+def failures(executable, samples, modes, root):
     """Describes each sample that is refused, differs from PyTorch, or differs between the modes.
 
     Starting the command costs more than a sample, so samples share a method until one fails.
@@ -56,8 +56,8 @@ def failures(command, samples, modes, root):
     found = []
     for number, batch in enumerate(batches(samples)):
         path = root / f"batch_{number}"
-        if together := _attempt(command, batch, modes, path):
+        if together := _attempt(executable, batch, modes, path):
             paths = (root / f"{each.name.partition('::')[2]}_{each.index}" for each in batch)
-            alone = [_attempt(command, [each], modes, at) for each, at in zip(batch, paths, strict=True)]
+            alone = [_attempt(executable, [each], modes, at) for each, at in zip(batch, paths, strict=True)]
             found += list(filter(None, alone)) or [f"only when run together:\n    {together}"]
     return found

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from running import Folder, as_array, difference
 from torch.utils._pytree import tree_leaves
+
+from running import Folder, as_array, difference
 
 from . import control_flow, dynamic_shapes, interface, layouts, state, workloads
 from .program import PROGRAMS
@@ -34,15 +35,15 @@ class Run:
     options: list[str]
     expected: list
 
-    def check(self, command, mode):
+    def check(self, executable, mode):
         """Requires PyTorch's outputs, and returns ours."""
         options = [*self.options, *mode]
-        results = self.folder.run(command, options)
+        results = self.folder.run(executable, options)
         for call, (outputs, wanted) in enumerate(zip(results, self.expected, strict=True)):
             for index, (actual, expected) in enumerate(zip(outputs, map(as_array, wanted), strict=True)):
                 problem = difference(actual, expected, absolute=TOLERANCE * abs(expected).max(initial=0))
                 assert not problem, (
-                    f"call {call}, output {index}: {problem}\n{self.folder.replay(command, options)}"
+                    f"call {call}, output {index}: {problem}\n{self.folder.replay(executable, options)}"
                 )
         return results
 

@@ -1,11 +1,12 @@
 from functools import cache
 
 import pytest
-from running import command
+
+from running import executable
 
 from .catalogue import Export
 
-__all__ = ["command"]
+__all__ = ["executable"]
 
 
 @pytest.fixture(scope="session")

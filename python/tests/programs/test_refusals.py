@@ -4,6 +4,7 @@ import re
 
 import pytest
 import torch
+
 from running import BAKED, LOADED, Folder, loaded_on
 
 from .catalogue import Export, data_options
@@ -16,9 +17,11 @@ pytestmark = pytest.mark.parametrize(
 
 
 @pytest.fixture
-def refusal(command, exported, tmp_path, mode):
+def refusal(executable, exported, tmp_path, mode):
     """The message that refuses a call of a program."""
-    return lambda name, *inputs: Folder.write(tmp_path, exported(name).pte, [inputs]).refusal(command, mode)
+    return lambda name, *inputs: Folder.write(tmp_path, exported(name).pte, [inputs]).refusal(
+        executable, mode
+    )
 
 
 def numbers_in(message):
@@ -36,36 +39,36 @@ def test_each_dim_has_its_own_bound(refusal):
 
 
 def test_a_smaller_size_where_the_weights_fix_it_is_refused(refusal):
-    assert refusal("dynamic_image", torch.zeros(1, 2, 12, 16))
+    assert "channel" in refusal("dynamic_image", torch.zeros(1, 2, 12, 16))
 
 
 def test_an_index_from_an_input_is_checked(refusal):
-    assert "index" in refusal("item_as_an_index", torch.zeros(8, 3), torch.tensor(8))
-    assert "index" in refusal("kv_cache", torch.zeros(2, 1, 6), torch.tensor([8]))
+    assert "aten::select_copy" in refusal("item_as_an_index", torch.zeros(8, 3), torch.tensor(8))
+    assert "aten::index_put" in refusal("kv_cache", torch.zeros(2, 1, 6), torch.tensor([8]))
 
 
 def test_a_number_other_than_the_exported_one_is_refused(refusal):
     """The program would ignore it, and answer for the exported one."""
-    assert numbers_in(refusal("numbers_in_and_out", torch.zeros(5, 2), 4, 0.75, True)) >= {3}
+    assert "input 1" in refusal("numbers_in_and_out", torch.zeros(5, 2), 4, 0.75, True)
 
 
-def test_weights_without_their_file_are_refused_by_name(command, exported, mode):
+def test_weights_without_their_file_are_refused_by_name(executable, exported, mode):
     folder = exported("weights_in_one_file").runs["forward"].folder
-    assert re.search(r"(first|second)\.(weight|bias)", folder.refusal(command, mode))
+    assert re.search(r"(first|second)\.(weight|bias)", folder.refusal(executable, mode))
 
     export = exported("weights_in_two_files")
     options = [*data_options(export.data_files[:1]), *mode]
-    assert "second.weight" in export.runs["forward"].folder.refusal(command, options)
+    assert "second.weight" in export.runs["forward"].folder.refusal(executable, options)
 
 
-def test_a_data_file_that_does_not_exist_is_refused_by_name(command, exported, mode):
+def test_a_data_file_that_does_not_exist_is_refused_by_name(executable, exported, mode):
     folder = exported("weights_in_one_file").runs["forward"].folder
-    assert "absent.ptd" in folder.refusal(command, [*data_options(["absent.ptd"]), *mode])
+    assert "absent.ptd" in folder.refusal(executable, [*data_options(["absent.ptd"]), *mode])
 
 
 @pytest.mark.parametrize("width", [5, 9])
-def test_weights_of_another_shape_are_refused_by_name(command, exported, tmp_path, mode, width):
+def test_weights_of_another_shape_are_refused_by_name(executable, exported, tmp_path, mode, width):
     export = exported("weights_in_two_files")
     other = Export.write(with_external_weights(file_for_each_layer, width), tmp_path)
     options = [*data_options([export.data_files[0], other.data_files[1]]), *mode]
-    assert "second.weight" in export.runs["forward"].folder.refusal(command, options)
+    assert "second.weight" in export.runs["forward"].folder.refusal(executable, options)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+
 from running import as_array, difference
 
 from ..draw import FLOATS, NUMBERS
