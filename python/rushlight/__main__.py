@@ -61,10 +61,16 @@ def _take_over_standard_streams() -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
+    def stop(*_: object) -> None:
+        # Ctrl-C arrives twice: from the terminal, and as the command's death.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
     def stop_with_the_command() -> None:
         os.read(requests, 1)
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, stop)
     threading.Thread(target=stop_with_the_command, daemon=True).start()
     return replies
 

@@ -13,6 +13,7 @@ use crate::python;
 
 const REQUIREMENTS: &str = include_str!("../../../python/requirements.txt");
 const ZEPHYR_VERSION: &str = "4.3";
+const SOFT_FLOAT_TARGETS: [&str; 2] = ["thumbv7em-none-eabi", "thumbv8m.main-none-eabi"];
 const PRINT_PACKAGE_VERSION: &str = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))";
 /// Installed is not yet working: a broken native library shows only when it is loaded.
 const IMPORT_EXPORTER: &str = "import executorch.exir, ethosu.vela.vela, tosa_reference_model";
@@ -115,17 +116,23 @@ fn check_python(report: &mut Report) {
     }
 }
 
+fn rust_target(target: &str) -> Result<String> {
+    let folder = ask("rustc", &["--print", "target-libdir", "--target", target])?;
+    ensure!(Path::new(&folder).is_dir(), "not installed");
+    Ok("installed".into())
+}
+
 fn check_firmware(report: &mut Report) {
     let found = version_of("cargo", env!("CARGO_PKG_RUST_VERSION"));
     if report.needed("cargo", found, "install Rust from https://rustup.rs, or run `rustup update`") {
         let mut targets: Vec<_> = CORES.iter().map(|core| core.target).collect();
         targets.dedup();
         for target in targets {
-            let found = ask("rustc", &["--print", "target-libdir", "--target", target]).and_then(|folder| {
-                ensure!(Path::new(&folder).is_dir(), "not installed");
-                Ok("installed".into())
-            });
-            report.needed(target, found, &format!("run `rustup target add {target}`"));
+            report.needed(target, rust_target(target), &format!("run `rustup target add {target}`"));
+        }
+        for target in SOFT_FLOAT_TARGETS {
+            let remedy = format!("a board without an FPU needs it: run `rustup target add {target}`");
+            report.optional(target, rust_target(target), &remedy);
         }
     }
     report.needed(QEMU, version_of(QEMU, "7.2"), &apt(QEMU));

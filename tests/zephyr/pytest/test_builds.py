@@ -49,7 +49,8 @@ def test_only_a_change_to_the_model_exports_again(app: App) -> None:
     assert "main.c" in log and "Baking" not in log
 
 
-def test_an_export_option_or_its_calibration_data_alone_gives_a_new_image(app: App) -> None:
+@slow
+def test_new_calibration_data_gives_a_new_image(app: App) -> None:
     data, calibration = np.array([8, -4, 0.001, 0], np.float32), app.models / "étalonnage 1.npy"
     (app.models / "scaling model.py").write_text(SCALING_MODEL)
     (app.models / "factor.py").write_text("FACTOR = 2\n")
@@ -66,9 +67,20 @@ def test_an_export_option_or_its_calibration_data_alone_gives_a_new_image(app: A
     assert "from the cache" in app.make()
     np.testing.assert_allclose(app.run(data)[0], 2 * data, atol=0.2)
 
-    app.configure(app.models / "scaling model.py", 'CONFIG_EXECUTORCH_EXPORT_TARGET="portable"')
+
+def test_a_change_of_export_option_gives_a_new_image_and_the_old_one_is_cached(app: App) -> None:
+    data, model = np.array([8, -4, 0.001, 0], np.float32), app.models / "scaling model.py"
+    model.write_text(SCALING_MODEL)
+    (app.models / "factor.py").write_text("FACTOR = 2\n")
+    app.configure(model, 'CONFIG_EXECUTORCH_EXPORT_TARGET="portable"')
     app.make()
     np.testing.assert_array_equal(app.run(data)[0], 2 * data)
+
+    # An export from outside the build fills the cache as well as one from another build folder.
+    harness.rushlight("export", model, "--target", "cortex-m55", "-o", app.models / "elsewhere.pte")
+    app.configure(model)
+    assert "from the cache" in app.make()
+    np.testing.assert_allclose(app.run(data)[0], 2 * data.clip(-1, 1), atol=0.05)
 
 
 def test_missing_operators_fail_the_build_and_are_all_named(app: App, digits: Path) -> None:

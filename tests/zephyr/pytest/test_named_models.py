@@ -20,6 +20,24 @@ class Counter(torch.nn.Module):
 ModelUnderTest, ModelInputs = Counter(), (torch.ones(1, 4),)
 """
 
+RUST_MAIN = """
+#![no_std]
+
+use rushlight_zephyr::{Input, Output, models};
+
+#[unsafe(no_mangle)]
+extern "C" fn rust_main() {
+    let (mut pair, mut digits) = (models::pair::take().unwrap(), models::r#type::take().unwrap());
+    static BLANK: [f32; models::r#type::INPUT_ELEMENTS[0]] = [0.0; 28 * 28];
+    let (mut results, mut chances) = ([0.0f32; 6], [0.0f32; 10]);
+    digits.run(&[Input::new(&BLANK[..])], &mut [Output::new(&mut chances[..])]).unwrap();
+    pair.run(&[Input::new(&[0.5f32; 6][..])], &mut [Output::new(&mut results[..])]).unwrap();
+    let tenths = |value: f32| (value * 10.0 + 0.5) as i32;
+    let (total, again) = (tenths(chances.iter().sum()), models::pair::take().is_some());
+    zephyr::printkln!("Done: {:?} {} {}", results.map(tenths), total, again);
+}
+"""
+
 
 def arena_bytes(app: App) -> tuple[int, list[int]]:
     """What the image sets aside, and what each model needs."""
@@ -65,3 +83,14 @@ def test_a_faulty_list_of_models_is_refused(app: App, digits: Path) -> None:
     ):
         app.configure("", f'CONFIG_EXECUTORCH_MODELS="{models}"')
         assert message in app.make(succeeds=False)
+
+
+@slow
+def test_rust_takes_named_models_that_share_an_arena(tmp_path: Path, digits: Path) -> None:
+    app = App(tmp_path, "rust_app")
+    (app.source / "src/lib.rs").write_text(RUST_MAIN)
+    app.defaults = "CONFIG_RUST=y\nCONFIG_EXECUTORCH_ARM=y\nCONFIG_EXECUTORCH_SHARED_ARENA=y"
+    app.configure("", f"CONFIG_EXECUTORCH_MODELS=\"pair=model.py type='{digits}'\"")
+    app.make()
+    with harness.booted(app.build, "mps3-an547") as console:
+        assert "Done: [10, 0, 10, 0, 10, 0] 10 false" in console

@@ -80,10 +80,10 @@ pub fn run(args: Args) -> Result<()> {
         return Ok(());
     };
     let target = args.target.resolve()?;
-    for (flag, values) in [("--calibration-data", &args.calibration_data), ("--keep-float", &args.keep_float)]
-    {
-        ensure!(values.is_empty() || target.is_quantized(), target::not_quantized(flag, target.name));
-    }
+    ensure!(
+        args.keep_float.is_empty() || target.is_quantized(),
+        target::not_quantized("--keep-float", target.name)
+    );
     let destination = Destination::new(output_path(&args, model, &target)?, args.depfile.as_deref(), model)?;
     let request = Request {
         model,
