@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from rushlight.targets import CortexM, Portable, Target
+from rushlight.targets import CortexM, Portable, Quantization, Target
 
 FLOWS: dict[str, Target] = {
     "cortex-m": CortexM("cortex-m55"),
     "cortex-m-nhwc": CortexM("cortex-m55", explicit_layout=True),
-    "cortex-m-int16": CortexM("cortex-m55", int16=True),
+    "cortex-m-int16": CortexM("cortex-m55", quantization=Quantization(int16=True)),
     "cortex-m4": CortexM("cortex-m4"),
     "cortex-m4-nhwc": CortexM("cortex-m4", explicit_layout=True),
     "portable": Portable(),
