@@ -10,7 +10,7 @@ use rushlight_bake::AlignedBytes;
 
 #[derive(clap::Args)]
 pub struct FileArgs {
-    /// A .pte file
+    /// A .pte or .bpte file
     pub model: PathBuf,
     /// A .ptd file with some of its tensors
     #[arg(long, value_name = "FILE")]
@@ -36,7 +36,8 @@ pub struct ModelFiles {
 
 fn read(path: &Path) -> Result<File> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(File { bytes: bytes[..].into(), path: path.into() })
+    let bytes = rushlight_pte::unbundled(&bytes).with_context(|| path.display().to_string())?;
+    Ok(File { bytes: bytes.into(), path: path.into() })
 }
 
 impl FileArgs {

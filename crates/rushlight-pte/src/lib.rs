@@ -3,6 +3,7 @@
 //! [`Program::parse`] verifies the container once. The views borrow the file and copy nothing.
 #![no_std]
 
+mod bundle;
 mod data;
 mod error;
 mod method;
@@ -11,6 +12,7 @@ pub mod schema;
 mod segments;
 mod table;
 
+pub use bundle::unbundled;
 pub use data::{DataFile, Stored};
 pub use error::Error;
 pub use method::{Delegate, Instruction, Method, Needs, OperatorName, Storage, Tensor, Value};
