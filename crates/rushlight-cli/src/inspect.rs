@@ -6,7 +6,8 @@ use anyhow::Result;
 use rushlight::load::{Loader, Missing};
 use rushlight::{Program, TensorInfo};
 use rushlight_bake::{Baked, placements};
-use rushlight_pte::{Instruction, Method};
+use rushlight_pte::{Delegate, Instruction, Method};
+use rushlight_spec::CompileSpec;
 use serde_json::{Value, json};
 
 use crate::bake::BakeFlags;
@@ -39,6 +40,15 @@ fn operator_counts(method: &Method) -> Result<BTreeMap<String, usize>> {
     Ok(counts)
 }
 
+/// Each delegate's backend, and what it was compiled for if it is one of Arm's.
+fn compile_specs<'a>(
+    method: &Method<'a>,
+) -> Vec<(&'a str, Result<CompileSpec<'a>, rushlight_spec::Error<'a>>)> {
+    let read =
+        |each: Delegate<'a>| (each.backend, CompileSpec::of_delegate(each.backend, each.compile_specs()));
+    method.delegates().map(read).collect()
+}
+
 fn tensors(infos: &[TensorInfo]) -> Value {
     let tensor = |info: &TensorInfo| {
         let quantization = info.quantization.map(|q| json!({ "scale": q.scale, "zero_point": q.zero_point }));
@@ -56,6 +66,7 @@ fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<V
         "name": method.name(),
         "operators": operator_counts(method)?,
         "delegates": method.delegates().map(|delegate| delegate.backend).collect::<Vec<_>>(),
+        "compile_specs": compile_specs(method).into_iter().map(|(_, spec)| spec.ok()).collect::<Vec<_>>(),
         "missing_operators": missing.collect::<Vec<_>>(),
     });
     if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.method(method.name())?))) {
@@ -102,6 +113,12 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
             operator_counts(&method)?
                 .iter()
                 .for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
+            for (backend, spec) in compile_specs(&method) {
+                match spec {
+                    Ok(spec) => println!("  {backend}, for {spec}"),
+                    Err(error) => println!("  {backend}: {error}"),
+                }
+            }
             Missing::of(method, loader.operators)
                 .into_iter()
                 .for_each(|missing| println!("It cannot run: {missing}"));
