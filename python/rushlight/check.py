@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from rushlight import culprit, running, state, tolerance
+from rushlight import culprit, dynamic, running, state, tolerance
 from rushlight.difference import Difference, differences
 from rushlight.errors import ExportError
 from rushlight.executor import Executor
@@ -37,6 +37,8 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
     source = program.methods["forward"].source
     samples = _samples(model, in_sequence=bool(state.writes(source.graph)))
     calls = samples + _probes(model, samples[0])
+    if model.dynamic_shapes:
+        calls += dynamic.at_bounds(model.dynamic_shapes, samples[0])
     original = call_each(model.module, calls)
     calls = [laid_out(inputs, target) for inputs in calls]
     _refuse_changed_by_tracing(call_each(source.in_float, calls), original)

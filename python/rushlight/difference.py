@@ -42,18 +42,22 @@ def differences(actual: Sequence[Tensors], expected: Sequence[Tensors]) -> list[
     return [_difference(_rows(actual, output), _rows(expected, output)) for output in range(len(expected[0]))]
 
 
-def _rows(calls: Sequence[Tensors], output: int) -> Tensor:
-    return torch.stack([outputs[output].flatten() for outputs in calls])
+def _rows(calls: Sequence[Tensors], output: int) -> list[Tensor]:
+    return [outputs[output].flatten() for outputs in calls]
 
 
-def _difference(actual: Tensor, expected: Tensor) -> Difference:
+def _difference(actual_rows: list[Tensor], expected_rows: list[Tensor]) -> Difference:
+    actual, expected = torch.cat(actual_rows), torch.cat(expected_rows)
     if not expected.numel():
         return Difference(0, 0, 0, 0)
+
+    def worst_call(errors: Tensor) -> int:
+        rows = errors.split([len(row) for row in expected_rows])
+        return int(torch.stack([row.sum() for row in rows]).argmax())
+
     if not expected.is_floating_point():
         wrong = (actual != expected).double()
-        return Difference(
-            1, float(wrong.mean()), float(wrong.max()), int(wrong.sum(1).argmax()), discrete=True
-        )
+        return Difference(1, float(wrong.mean()), float(wrong.max()), worst_call(wrong), discrete=True)
     actual, expected = actual.double(), expected.double()
     same = actual.isclose(expected, rtol=0, atol=0, equal_nan=True)
     error = (actual - expected).abs().nan_to_num(nan=math.inf, posinf=math.inf).masked_fill(same, 0)
@@ -61,7 +65,7 @@ def _difference(actual: Tensor, expected: Tensor) -> Difference:
         signal_rms=_rms(expected.nan_to_num(nan=0, posinf=0, neginf=0)),
         error_rms=_rms(error),
         largest=float(error.max()),
-        worst_call=int(error.square().sum(1).argmax()),
+        worst_call=worst_call(error.square()),
     )
 
 

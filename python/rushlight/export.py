@@ -83,7 +83,7 @@ def bundled(result: Export) -> bytes:
 def intermediates(model: Model, target: Target, result: Export) -> dict[str, bytes]:
     """Each stage of the export, by file name."""
     method, saved = result.program.methods["forward"], io.BytesIO()
-    torch.export.save(graphs.capture(model.module, model.example), saved)
+    torch.export.save(graphs.capture(model.module, model.example, model.dynamic_shapes), saved)
     texts = {"lowered.txt": str(method.lowered), "summary.txt": "\n".join(result.summary) + "\n"}
     if target.quantization:
         texts["quantised.txt"] = method.source.graph.print_readable(print_output=False)

@@ -16,7 +16,7 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_map_only
 
 from rushlight import origin
-from rushlight.model import Tensors, cloned
+from rushlight.model import Shapes, Tensors, cloned
 
 aten = torch.ops.aten
 
@@ -25,9 +25,9 @@ _DROPOUTS = {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropo
 _MODE_BLOCKS = (wrap.wrap_with_set_grad_enabled, wrap.wrap_with_autocast)
 
 
-def capture(module: nn.Module, example: Tensors) -> ExportedProgram:
+def capture(module: nn.Module, example: Tensors, shapes: Shapes | None = None) -> ExportedProgram:
     # The program shares its weights with the module, and later stages change them.
-    return torch.export.export(copy.deepcopy(module), cloned(example))
+    return torch.export.export(copy.deepcopy(module), cloned(example), dynamic_shapes=shapes)
 
 
 def plain(program: ExportedProgram) -> GraphModule:
@@ -46,16 +46,16 @@ def rebuilt(graph: GraphModule) -> GraphModule:
     return GraphModule(graph, graph.graph)
 
 
-def trace(module: nn.Module, example: Tensors) -> GraphModule:
+def trace(module: nn.Module, example: Tensors, shapes: Shapes | None = None) -> GraphModule:
     """A plain graph whose only writes are the `copy_` calls that update its state, at the end."""
-    graph = plain(capture(module, example))
+    graph = plain(capture(module, example, shapes))
     for node in all_calls(graph):
         origin.record(node)
         _simplify(node)
     for each in with_subgraphs(graph):
         tidy(each)
     if any(_is_in_place(node) or node.target in _MODE_BLOCKS for node in all_calls(graph)):
-        graph = plain(capture(graph, example).run_decompositions({}))
+        graph = plain(capture(graph, example, shapes).run_decompositions({}))
         for node in all_calls(graph):
             origin.record(node)
         for node in calls(graph, aten.copy_.default):

@@ -17,7 +17,8 @@ from rushlight import boundary, delegates, graphs, origin, quantising, state, vi
 from rushlight.boundary import Boundary
 from rushlight.cortex_m import flow as cortex_m
 from rushlight.delegates import Partitions
-from rushlight.model import Model, Tensors, call_each
+from rushlight.errors import ExportError
+from rushlight.model import Model, Shapes, Tensors, call_each
 from rushlight.quantising import Quantised
 from rushlight.targets import CortexM, Portable, Target
 
@@ -30,6 +31,7 @@ class Source:
     graph: GraphModule
     in_float: GraphModule
     example: Tensors
+    dynamic_shapes: Shapes | None = None
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,14 @@ def lower(models: Mapping[str, Model], target: Target) -> Program:
 @torch.no_grad()
 def prepare(model: Model, target: Target) -> Source:
     """Traces the model and, if the target says so, calibrates and quantises it."""
-    graph, example = graphs.trace(model.module, model.example), laid_out(model.example, target)
+    if model.dynamic_shapes and not isinstance(target, Portable):
+        raise ExportError(
+            "DynamicShapes needs the target `portable`; choose that, or remove it to fix the sizes"
+        )
+    graph = graphs.trace(model.module, model.example, model.dynamic_shapes)
+    example = laid_out(model.example, target)
     if isinstance(target, Portable):
-        return Source(graph, graph, example)
+        return Source(graph, graph, example, model.dynamic_shapes)
 
     quantising.keep_in_float(graph, model.keep_float)
     initial = state.detach(graph)
@@ -95,7 +102,7 @@ def serialise(sources: Mapping[str, Source], target: Target) -> Program:
             graph, boundaries[name] = boundary.strip(graph)
             example = laid_out(boundaries[name].encode(example), target)
         if isinstance(target, Portable):
-            programs[name] = graphs.capture(graph, example)
+            programs[name] = graphs.capture(graph, example, source.dynamic_shapes)
         elif isinstance(target, CortexM):
             programs[name] = cortex_m.capture(graph, example, target)
         else:

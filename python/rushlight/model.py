@@ -13,6 +13,8 @@ from rushlight.errors import ExportError
 
 # The inputs, or the outputs, of one call.
 Tensors = tuple[Tensor, ...]
+# For each input, the dimensions whose size may change.
+Shapes = tuple[dict[int, torch.export.Dim], ...]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Model:
     keep_float: Sequence[str] = ()
     # Lines for the summary, about how it was loaded.
     notes: Sequence[str] = ()
+    dynamic_shapes: Shapes | None = None
 
     @property
     def samples(self) -> Sequence[Tensors]:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
-from rushlight import calibration, graphs, pretrained
+from rushlight import calibration, dynamic, graphs, pretrained
 from rushlight.errors import ExportError, explained
 from rushlight.model import Model, as_tensors, cloned, describe
 
@@ -57,8 +57,10 @@ def _from_python(path: Path, with_calibration: bool) -> Model:
     if not isinstance(module, nn.Module):
         raise ExportError(f"ModelUnderTest must be an instance of torch.nn.Module, not {module!r}")
     example = as_tensors("ModelInputs", names["ModelInputs"])
+    shapes = dynamic.checked(names["DynamicShapes"], example) if "DynamicShapes" in names else None
+    model = Model(_for_inference(module), example, dynamic_shapes=shapes)
     if not with_calibration or "CalibrationInputs" not in names:
-        return Model(_for_inference(module), example)
+        return model
 
     if not isinstance(given := names["CalibrationInputs"], Iterable):
         raise ExportError("CalibrationInputs must be an iterable of samples, each like ModelInputs")
@@ -69,7 +71,7 @@ def _from_python(path: Path, with_calibration: bool) -> Model:
         ]
     if not samples:
         raise ExportError("CalibrationInputs is empty; add samples or remove it")
-    return Model(_for_inference(module), example, samples)
+    return replace(model, calibration=samples)
 
 
 def _for_inference(module: nn.Module) -> nn.Module:

@@ -30,6 +30,10 @@ from rushlight.targets import TARGETS
         ("def (", r"failed to load: SyntaxError: .*model.py, line 4"),
         ("import not_installed", "No module named 'not_installed'"),
         ("raise SystemExit(0)", "failed to load: SystemExit"),
+        ("DynamicShapes = (None, None)", "an entry for each of ModelInputs"),
+        ("DynamicShapes = ({2: torch.export.Dim('n', max=4)},)", "must map dimensions of its input"),
+        ("DynamicShapes = ({0: torch.export.Dim('n')},)", "only Dims with a max"),
+        ("DynamicShapes = ({0: torch.export.Dim.AUTO},)", "only Dims with a max"),
         ("CalibrationInputs = []", "CalibrationInputs is empty"),
         ("CalibrationInputs = 4", "must be an iterable of samples"),
         ("CalibrationInputs = [ModelInputs, torch.ones(8)]", r"\[1\] is float32 \[8\], but ModelInputs is"),
@@ -194,3 +198,21 @@ def test_a_saved_program_with_a_dynamic_batch_is_fixed_and_the_summary_says_so(e
     assert (
         result.summary[0] == "its dynamic dimensions are fixed at those of its example: float32 [2, 3, 6, 6]"
     )
+
+
+def test_dynamic_shapes_are_kept_and_checked_at_their_bounds(executor, tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import torch\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def forward(self, x, y, z):\n"
+        "        return torch.cat([super().forward(x).relu_(), y]) * z\n"
+        "ModelUnderTest = Net(8, 4)\n"
+        "ModelInputs = (torch.randn(3, 8), torch.randn(6, 4), torch.randn(4))\n"
+        "rows = torch.export.Dim('rows', max=5)\n"
+        "DynamicShapes = ({0: rows}, {0: 2 * rows}, None)\n"
+    )
+    model = load_model(tmp_path / "model.py")
+    run = export(model, TARGETS["portable"], executor).fidelity.run
+    assert {len(outputs[0]) for outputs in run.outputs} == {3, 9, 15}
+    with pytest.raises(ExportError, match="DynamicShapes needs the target `portable`"):
+        export(model, TARGETS["cortex-m55"], executor)

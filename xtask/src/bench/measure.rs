@@ -7,13 +7,18 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::cmd;
 
-use super::{Counts, Setup};
+use super::{BYTES_OF, Counts, INSTRUCTIONS_OF, Setup, WORKLOADS};
 use crate::npy;
 use crate::project::Project;
 
 /// A folder in the cache for the exports of these very models and exporter.
 fn exports_folder(project: &Project) -> Result<PathBuf> {
-    let sources = project.sources(&["models/bench", "python/rushlight", "python/requirements.txt"])?;
+    let sources = project.sources(&[
+        "models/bench",
+        "models/workloads",
+        "python/rushlight",
+        "python/requirements.txt",
+    ])?;
     let mut hasher = DefaultHasher::new();
     sources
         .iter()
@@ -24,14 +29,15 @@ fn exports_folder(project: &Project) -> Result<PathBuf> {
 pub fn all(project: &Project, wanted: &[(&str, Setup)], cases: Option<&Path>) -> Result<Vec<Counts>> {
     let (sh, exports) = (&project.sh, exports_folder(project)?);
     let (rushlight, scratch) = (project.build_rushlight()?, sh.create_temp_dir()?);
-    let measure = |&(model, Setup { name, target, flow, core, loaded }): &(&str, Setup)| {
+    let measure = |&(model, Setup { name, target, flow, core, loaded, by_operator }): &(&str, Setup)| {
         eprintln!("{model} on {name}");
         let file = match cases {
             Some(cases) => std::path::absolute(cases.join(model).join(flow).join("model.pte"))?,
             None => exports.join(format!("{model}-{target}.pte")),
         };
         if cases.is_none() && !file.exists() {
-            cmd!(sh, "{rushlight} export models/bench/{model}.py --target {target} -o {file}")
+            let folder = if WORKLOADS.contains(&model) { "workloads" } else { "bench" };
+            cmd!(sh, "{rushlight} export models/{folder}/{model}.py --target {target} -o {file}")
                 .quiet()
                 .ignore_stdout()
                 .run()?;
@@ -49,8 +55,16 @@ pub fn all(project: &Project, wanted: &[(&str, Setup)], cases: Option<&Path>) ->
         let bench = cmd!(sh, "{rushlight} bench {file} -i {input} --on {core} --json")
             .args(loaded.then_some("--loaded"));
         let figures: Value = serde_json::from_str(&bench.read()?)?;
-        let figures = figures.as_object().context("bench printed no object")?.iter();
-        Ok(figures.filter_map(|(name, value)| Some((name.clone(), value.as_u64()?))).collect())
+        let totals = figures.as_object().context("bench printed no object")?.iter();
+        let mut counts: Counts =
+            totals.filter_map(|(name, value)| Some((name.clone(), value.as_u64()?))).collect();
+        for cost in figures["operators"].as_array().into_iter().flatten().filter(|_| by_operator) {
+            let operator = cost["operator"].as_str().context("an operator has no name")?;
+            for (prefix, field) in [(INSTRUCTIONS_OF, "instructions"), (BYTES_OF, "bytes")] {
+                counts.extend(cost[field].as_u64().map(|count| (format!("{prefix}{operator}"), count)));
+            }
+        }
+        Ok(counts)
     };
     wanted.iter().map(measure).collect()
 }

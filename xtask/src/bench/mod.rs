@@ -26,6 +26,12 @@ const COMPARED: &[&str] = &["ds_cnn", "resnet8", "mobilenet_v1_025", "mobilenet_
 const OTHERS: &[&str] =
     &["dense_stack", "large_kernels", "odd_channels", "segmenter", "squeeze_excite", "temporal"];
 
+/// Float models, whose costs are given by operator.
+const WORKLOADS: &[&str] = &["lstm", "gru", "transformer", "conv1d", "unet", "streaming", "dynamic_batch"];
+/// Counts by operator have names that start with these.
+const INSTRUCTIONS_OF: &str = "instructions of ";
+const BYTES_OF: &str = "bytes of ";
+
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// Make these the recorded counts, and rewrite the tables and the chart in the docs
@@ -44,13 +50,27 @@ struct Setup {
     flow: &'static str,
     core: &'static str,
     loaded: bool,
+    by_operator: bool,
 }
 
-const M55: Setup =
-    Setup { name: "M55", target: "cortex-m55", flow: "cortex-m", core: "cortex-m55", loaded: false };
-const M4: Setup =
-    Setup { name: "M4", target: "cortex-m4", flow: "cortex-m4", core: "cortex-m4", loaded: false };
+const M55: Setup = Setup {
+    name: "M55",
+    target: "cortex-m55",
+    flow: "cortex-m",
+    core: "cortex-m55",
+    loaded: false,
+    by_operator: false,
+};
+const M4: Setup = Setup {
+    name: "M4",
+    target: "cortex-m4",
+    flow: "cortex-m4",
+    core: "cortex-m4",
+    loaded: false,
+    by_operator: false,
+};
 const FLOAT: Setup = Setup { name: "M55, float", target: "portable", flow: "portable", ..M55 };
+const BY_OPERATOR: Setup = Setup { by_operator: true, ..FLOAT };
 const LOADED: Setup = Setup { name: "M55, loaded", loaded: true, ..M55 };
 
 type Counts = BTreeMap<String, u64>;
@@ -101,8 +121,9 @@ fn rises(measured: &BTreeMap<String, Counts>, recorded: &BTreeMap<String, Counts
 pub fn run(project: &Project, args: &Args) -> Result<()> {
     let sh = &project.sh;
     let peer: BTreeMap<String, Counts> = serde_json::from_str(&sh.read_file(PEER)?)?;
-    let others = if args.cases.is_some() { &[] } else { OTHERS };
-    let groups = [(M55, COMPARED), (M4, SMALL_CNNS), (FLOAT, SMALL_CNNS), (LOADED, CNNS), (M55, others)];
+    let with_peer = [(M55, COMPARED), (M4, SMALL_CNNS), (FLOAT, SMALL_CNNS), (LOADED, CNNS)];
+    let alone = [(M55, OTHERS), (BY_OPERATOR, WORKLOADS), (BY_OPERATOR, &["elementwise"])];
+    let groups = [&with_peer[..], if args.cases.is_some() { &[] } else { &alone }].concat();
     let wanted: Vec<_> =
         groups.iter().flat_map(|(setup, models)| models.iter().map(|model| (*model, *setup))).collect();
 

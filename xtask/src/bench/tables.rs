@@ -1,6 +1,8 @@
 //! The figures as Markdown, padded so that it reads well in a terminal too.
 
-use super::{CNNS, COMPARED, FLOAT, LOADED, M4, M55, Row, SMALL_CNNS, Setup};
+use super::{
+    BYTES_OF, CNNS, COMPARED, FLOAT, INSTRUCTIONS_OF, LOADED, M4, M55, Row, SMALL_CNNS, Setup, WORKLOADS,
+};
 
 /// What is measured, on which models, and the least gain for each and for their geometric mean.
 type Target = (&'static str, &'static str, Setup, &'static [&'static str], f64, Option<f64>);
@@ -88,6 +90,58 @@ fn verdict(rows: &[Row], (measure, count, setup, models, each, mean): Target) ->
     ]
 }
 
+/// Each operator's short name and its instructions, and those for each float that it writes. Most costly first.
+fn operators(row: &Row) -> Vec<(&str, u64, f64)> {
+    let costs = row.ours.iter().filter_map(|(key, &count)| {
+        let operator = key.strip_prefix(INSTRUCTIONS_OF)?;
+        let floats = *row.ours.get(&format!("{BYTES_OF}{operator}"))? as f64 / 4.0;
+        Some((operator.split([':', '.']).nth(2)?, count, count as f64 / floats))
+    });
+    let mut costs: Vec<_> = costs.collect();
+    costs.sort_by_key(|cost| std::cmp::Reverse(cost.1));
+    costs
+}
+
+fn workload(row: &Row) -> Vec<String> {
+    let (total, macs) = (row.ours["instructions"], row.ours["macs"]);
+    let shares: Vec<_> = operators(row)
+        .iter()
+        .take(3)
+        .map(|(name, count, _)| format!("{name} {}%", 100 * count / total))
+        .collect();
+    let per_mac = if macs > 0 { format!("{:.2}", total as f64 / macs as f64) } else { String::new() };
+    vec![
+        row.model.into(),
+        shares.join(", "),
+        grouped(total),
+        per_mac,
+        grouped(row.ours["ram_bytes"]),
+        grouped(row.ours["code_bytes"]),
+    ]
+}
+
+fn by_operator(rows: &[Row]) -> [String; 2] {
+    const MOST_FOR_EACH_ELEMENT: f64 = 2.0;
+    let (workloads, elementwise): (Vec<_>, Vec<_>) =
+        rows.iter().filter(|row| row.setup.by_operator).partition(|row| WORKLOADS.contains(&row.model));
+    let each = |(name, _, each): (&str, u64, f64)| {
+        let result = if each <= MOST_FOR_EACH_ELEMENT { "met" } else { "missed" };
+        vec![name.into(), format!("{each:.2}"), format!("{MOST_FOR_EACH_ELEMENT:.1}"), result.into()]
+    };
+    [
+        markdown(
+            &["Float, on the M55", "Most costly operators", "Instructions", "Per MAC", "RAM", "Code"],
+            2,
+            workloads.into_iter().map(workload),
+        ),
+        markdown(
+            &["4,096 contiguous floats", "Instructions for each", "Target", "Result"],
+            1,
+            elementwise.into_iter().flat_map(operators).map(each),
+        ),
+    ]
+}
+
 pub fn all(rows: &[Row]) -> String {
     let columns = [
         "Model",
@@ -103,9 +157,12 @@ pub fn all(rows: &[Row]) -> String {
         "To load",
     ];
     let targets = ["Peer ÷ ours", "Least", "Target", "Geometric mean", "Target", "Result"];
-    [
-        markdown(&columns, 2, rows.iter().map(figures)),
+    let mut tables = vec![
+        markdown(&columns, 2, rows.iter().filter(|row| !row.setup.by_operator).map(figures)),
         markdown(&targets, 1, TARGETS.into_iter().map(|target| verdict(rows, target))),
-    ]
-    .join("\n")
+    ];
+    if rows.iter().any(|row| row.setup.by_operator) {
+        tables.extend(by_operator(rows));
+    }
+    tables.join("\n")
 }

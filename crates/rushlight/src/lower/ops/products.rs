@@ -239,6 +239,8 @@ fn multiply_floats(
         && is_dense(&out)
         && bias.is_none_or(|bias| is_one_row(&bias) || is_dense(&bias))
     {
+        // A narrower product is a convolution, which needs scratch.
+        call.allow(depth.saturating_add(rows).saturating_mul(16));
         let product = MatMul {
             batches,
             height: rows,
