@@ -15,6 +15,11 @@ INDICES = (torch.int64, torch.int32)
 NON_FINITE = (math.nan, math.inf, -math.inf)
 
 
+def is_plain(index):
+    """Samples with a negative index aim at the vector loops: float32, contiguous and with a long dim."""
+    return index < 0
+
+
 class Draw:
     """One sample's source of randomness.
 
@@ -26,9 +31,10 @@ class Draw:
         self._random = random.Random(f"{name} {index}").random
         self._turn = index
         self._grown = grown
-        self._may_be_empty = self.chance(0.1)
-        self._may_be_long = self.chance(0.4)
-        self._non_finite = self.chance(0.25)
+        self._plain = is_plain(index)
+        self._may_be_empty = self.chance(0 if self._plain else 0.1)
+        self._may_be_long = self.chance(1 if self._plain else 0.4)
+        self._non_finite = self.chance(0.7 if self._plain else 0.25)
 
     def chance(self, probability):
         return self._random() < probability
@@ -50,6 +56,8 @@ class Draw:
 
     def dtype(self, group=ALL):
         """The first dtype of each sample goes round the group, so that a few samples cover it."""
+        if self._plain and torch.float32 in group:
+            return torch.float32
         weighted = (*group, *[group[0]] * (len(group) // 4))
         turn, self._turn = self._turn, None
         return self.pick(*weighted) if turn is None else weighted[turn % len(weighted)]
@@ -63,7 +71,7 @@ class Draw:
         size = self.between(max(least, 1), max(least, most))
         if self._may_be_empty and least == 0 and self.chance(0.4):
             size = 0
-        elif self._may_be_long and most >= 4 and self.chance(0.4):
+        elif self._may_be_long and most >= 4 and self.chance(0.8 if self._plain else 0.4):
             self._may_be_long = False
             size += self.between(5, 33)
         growth = self.between(0, 2 if most >= 4 else 1)

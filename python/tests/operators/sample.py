@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from .draw import Draw
+from .draw import Draw, is_plain
 from .listing import PYTHON_PRIMITIVES, SCHEMAS, functional, parameter_names
 from .samplers import FAMILIES
 
 DYNAMIC_SHARE = 0.3
 CONSTANT_SHARE = 0.25
 COMPUTED_SHARE = 0.5
+STYLES = ("contiguous", "contiguous", "channels last", "mixed", "mixed")
 
 
 class RejectedError(Exception):
@@ -116,7 +117,7 @@ class Layout:
         self.family = FAMILIES[name]
         self.constant_share = constant_share
         self.random = random.Random(f"{name} {index} layout")
-        self.style = self.random.choice(["contiguous", "contiguous", "channels last", "mixed", "mixed"])
+        self.style = "contiguous" if is_plain(index) else self.random.choice(STYLES)
         self.sized_at_run_time = False
 
     def dim_order(self, tensor):

@@ -14,8 +14,9 @@ from .sample import draw_samples
 from .samplers import FAMILIES
 from .trial import failures
 
-ATTEMPTS_ON_HOST = 150 if FULL else 36
-ATTEMPTS_ON_A_CORE = 12 if FULL else 2
+VARIED = range(150 if FULL else 36)
+PLAIN = range(-12 if FULL else -4, 0)
+VARIED_ON_A_CORE = 8 if FULL else 1
 LEAST_ACCEPTED = 0.6
 MOST_SHOWN = 12
 
@@ -30,8 +31,9 @@ def require_none(found, total):
 
 
 def subset(name, core):
-    """The first sample has the operator's commonest dtype, for which the cores have tuned loops."""
-    return [0, *random.Random(f"{name} {core}").sample(range(1, ATTEMPTS_ON_HOST), ATTEMPTS_ON_A_CORE - 1)]
+    """Only Cortex-M55 has vector loops for floats, so it gets all the plain samples."""
+    plain = PLAIN if core == "cortex-m55" else PLAIN[:VARIED_ON_A_CORE]
+    return [*plain, *random.Random(f"{name} {core}").sample(VARIED, VARIED_ON_A_CORE)]
 
 
 def test_every_listed_operator_has_a_sampler():
@@ -40,8 +42,8 @@ def test_every_listed_operator_has_a_sampler():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_on_the_host(executable, tmp_path, name):
-    samples, rejections = draw_samples(name, range(ATTEMPTS_ON_HOST))
-    assert len(samples) >= LEAST_ACCEPTED * ATTEMPTS_ON_HOST, Counter(rejections).most_common(3)
+    samples, rejections = draw_samples(name, [*PLAIN, *VARIED])
+    assert len(samples) >= LEAST_ACCEPTED * (len(PLAIN) + len(VARIED)), Counter(rejections).most_common(3)
     require_none(failures(executable, samples, [BAKED, LOADED], tmp_path), len(samples))
 
 
