@@ -21,7 +21,7 @@ def checked(given: Any, example: Tensors) -> Shapes:
             raise ExportError(f"DynamicShapes[{index}] must map dimensions of its input, as in {_FORM}")
         if not all(isinstance(dim, Dim) and isinstance(dim.max, int) for dim in (dims or {}).values()):
             raise ExportError(
-                f"DynamicShapes[{index}] must hold only Dims with a max, which sizes the memory, as in {_FORM}"
+                f"DynamicShapes[{index}] must hold only Dims with a max, to size the memory, as in {_FORM}"
             )
     return tuple(dict(dims or {}) for dims in given)
 

@@ -3,9 +3,9 @@ from unittest import mock
 
 import pytest
 import torch
-from examples import Net, classifier, conv, in_float, model_of, relu_into_cat
 from torch import nn
 
+from examples import Net, classifier, conv, in_float, model_of, relu_into_cat
 from rushlight import delegates
 from rushlight.check import check
 from rushlight.errors import ExportError

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from examples import in_float
 
+from examples import in_float
 from rushlight.export import export
 from rushlight.sources import load_model
 from rushlight.targets import TARGETS

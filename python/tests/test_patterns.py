@@ -2,6 +2,9 @@
 
 import pytest
 import torch
+from torch import nn
+from torch.nn import functional
+
 from examples import (
     IMAGE,
     Net,
@@ -13,9 +16,6 @@ from examples import (
     places_of,
     relu_into_cat,
 )
-from torch import nn
-from torch.nn import functional
-
 from rushlight.export import export
 from rushlight.model import call_each
 from rushlight.placement import Place

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from examples import Net, assert_agrees_over_three_calls, batch_norm, conv, in_float, model_of
 from PIL import Image
 from torch import nn
 
+from examples import Net, assert_agrees_over_three_calls, batch_norm, conv, in_float, model_of
 from rushlight.errors import ExportError
 from rushlight.export import export
 from rushlight.sources import load_model

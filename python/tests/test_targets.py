@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 import torch
-from examples import Net, batch_norm, classifier, conv, in_float, model_of, places_of, relu_into_cat
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.scripts import aot_arm_compiler
 from executorch.devtools.bundled_program.serialize import deserialize_from_flatbuffer_to_bundled_program
 from torch import nn
 
+from examples import Net, batch_norm, classifier, conv, in_float, model_of, places_of, relu_into_cat
 from rushlight import targets, vela
 from rushlight.errors import ExportError
 from rushlight.export import bundled, export, intermediates
