@@ -57,7 +57,7 @@ def place(program: ExportedProgram, target: Target, core: str) -> list[Placed]:
     placed = []
     for node, delegated in _working_nodes(program):
         products = _products(node)
-        operations = products or max((each.numel() for each in _tensors(node)[:2]), default=1)
+        operations = products or max((int(each.numel()) for each in _tensors(node)[:2]), default=1)
         in_float = any(each.is_floating_point() for each in _tensors(node))
         if not delegated:
             where = Place.CONVERSION if _is_conversion(node) else Place.FLOAT if in_float else Place.INT8
@@ -122,7 +122,7 @@ def _is_conversion(node: Node) -> bool:
 def _products(node: Node) -> int:
     kind = name(node).partition(".")[2]
     if kind in ("mm", "bmm", "addmm", "linear", "quantized_linear", "quantized_batch_matmul"):
-        return int(node.meta["val"].numel()) * graphs.shape(graphs.operand(node, int(kind == "addmm")))[-1]
+        return int(node.meta["val"].numel() * graphs.shape(graphs.operand(node, int(kind == "addmm")))[-1])
     if kind != "convolution" and "conv2d" not in kind:
         return 0
     is_transposed = "transpose" in kind or (kind == "convolution" and node.args[6])
