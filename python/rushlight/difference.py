@@ -52,7 +52,7 @@ def _difference(actual_rows: list[Tensor], expected_rows: list[Tensor]) -> Diffe
         return Difference(0, 0, 0, 0)
 
     def worst_call(errors: Tensor) -> int:
-        rows = errors.split([len(row) for row in expected_rows])
+        rows = torch.split(errors, [len(row) for row in expected_rows])
         return int(torch.stack([row.sum() for row in rows]).argmax())
 
     if not expected.is_floating_point():

@@ -29,13 +29,18 @@ def checked(given: Any, example: Tensors) -> Shapes:
 def at_bounds(shapes: Shapes, sample: Tensors) -> list[Tensors]:
     """The sample cut to its least sizes, and repeated to its greatest."""
     results = []
-    for size in (lambda dim: max(dim.min, 1), lambda dim: dim.max):
+    for greatest in (False, True):
         tensors = list(sample)
         for index, dims in enumerate(shapes):
             for axis, dim in dims.items():
-                # A dimension such as `2 * tokens` follows its root.
-                count = dim.fn(size(dim.root)) if hasattr(dim, "root") else size(dim)
-                kept = torch.arange(count) % sample[index].size(axis)
+                kept = torch.arange(_bound(dim, greatest)) % sample[index].size(axis)
                 tensors[index] = tensors[index].index_select(axis, kept)
         results.append(tuple(tensors))
     return results
+
+
+def _bound(dim: Any, greatest: bool) -> int:
+    # A dimension such as `2 * tokens` follows its root.
+    if hasattr(dim, "root"):
+        return int(dim.fn(_bound(dim.root, greatest)))
+    return int(dim.max if greatest else max(dim.min, 1))

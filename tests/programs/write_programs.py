@@ -86,10 +86,10 @@ class Extended(nn.Module):
 
 
 def write_extended() -> None:
-    library = torch.library.Library("demo", "DEF")
-    library.define("scale(Tensor values, float factor) -> Tensor")
-    library.define("scale.out(Tensor values, float factor, *, Tensor(a!) out) -> Tensor(a!)")
-    library.impl("scale", torch.mul, "CompositeExplicitAutograd")
+    library = torch.library.Library("demo", "DEF")  # type: ignore[no-untyped-call]
+    library.define("scale(Tensor values, float factor) -> Tensor")  # type: ignore[no-untyped-call]
+    library.define("scale.out(Tensor values, float factor, *, Tensor(a!) out) -> Tensor(a!)")  # type: ignore[no-untyped-call]
+    library.impl("scale", torch.mul, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
     program = to_edge(export(Extended(), (torch.ones(4),))).to_executorch()
     (HERE / "extended.pte").write_bytes(program.buffer)
 
