@@ -36,8 +36,8 @@ function(rushlight_find_file output path setting)
   endif()
 endfunction()
 
-function(rushlight_declared_dependencies output)
-  set(option CONFIG_EXECUTORCH_EXPORT_PYTHON_DEPENDENCIES)
+# Sets `output` to the files that `option` lists.
+function(rushlight_listed_files output option)
   rushlight_words(paths ${option})
   set(files "")
   foreach(path IN LISTS paths)
@@ -78,7 +78,7 @@ function(rushlight_export target model program)
   if(NOT CONFIG_EXECUTORCH_EXPORT_PER_CHANNEL)
     list(APPEND options --per-tensor)
   endif()
-  rushlight_declared_dependencies(declared)
+  rushlight_listed_files(declared CONFIG_EXECUTORCH_EXPORT_PYTHON_DEPENDENCIES)
   list(TRANSFORM declared PREPEND --depends=)
 
   cmake_path(GET model FILENAME name)
@@ -106,7 +106,7 @@ function(rushlight_export_with_script target program)
   if(generated STREQUAL "")
     set(generated configured_model.pte)
   endif()
-  rushlight_declared_dependencies(declared)
+  rushlight_listed_files(declared CONFIG_EXECUTORCH_EXPORT_PYTHON_DEPENDENCIES)
   cmake_path(GET script FILENAME name)
   rushlight_add_export_step(${target} "${program}"
     RUN export-script "${script}" "--generated=${generated}" -- ${arguments}

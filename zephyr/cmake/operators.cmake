@@ -1,16 +1,5 @@
 # Chooses the operators of an image that loads its models, and passes on the files that go with any model.
 
-# Sets `output` to the files that `option` lists.
-function(rushlight_listed_files output option)
-  rushlight_words(paths ${option})
-  set(files "")
-  foreach(path IN LISTS paths)
-    rushlight_find_file(file "${path}" ${option})
-    list(APPEND files "${file}")
-  endforeach()
-  set(${output} "${files}" PARENT_SCOPE)
-endfunction()
-
 # Sets `options` to those that give the command the data files and the extensions, and `files` to those files.
 function(rushlight_companions options files)
   rushlight_listed_files(data CONFIG_EXECUTORCH_DATA_FILES)
