@@ -12,7 +12,8 @@ pub fn exp_of_negative(x: f32) -> f32 {
     let series =
         [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0].iter().fold(1.0 / 5040.0, |sum, n| sum * rest + 1.0 / n);
     let result = series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
-    if x < -87.0 { 0.0 } else { result }
+    // Not `x < -87.0`, which NaN would pass; see `Wide::is_nan`.
+    if x.abs() > 87.0 { 0.0 } else { result }
 }
 
 /// To a relative error under 5e-7.

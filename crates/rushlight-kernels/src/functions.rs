@@ -85,8 +85,8 @@ functions! {
 
     equal<Wide> if_hot::<T>(BROADCAST), |a, b| a == b;
     unequal<Wide> if_hot::<T>(BROADCAST), |a, b| a != b;
-    less<Wide> if_hot::<T>(BROADCAST), |a, b| a < b;
-    at_most<Wide> if_hot::<T>(BROADCAST), |a, b| a <= b;
+    less<Wide> if_hot::<T>(BROADCAST), |a, b| (a < b) & !a.is_nan() & !b.is_nan();
+    at_most<Wide> if_hot::<T>(BROADCAST), |a, b| (a <= b) & !a.is_nan() & !b.is_nan();
 
     and<Bits> if_bytes::<T>(BROADCAST), |a, b| a & b;
     or<Bits> if_bytes::<T>(BROADCAST), |a, b| a | b;

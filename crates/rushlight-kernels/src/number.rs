@@ -128,6 +128,8 @@ pub trait Wide: Number + PartialOrd {
     fn times(self, other: Self) -> Self;
     fn negated(self) -> Self;
     fn magnitude(self) -> Self;
+    /// From the bits. For Helium, LLVM turns `constant > x` into a comparison that NaN passes, which also breaks
+    /// its own `is_nan`. So where a loop may be vectorised, only this decides what becomes of NaN.
     fn is_nan(self) -> bool;
     /// An integer that orders as the values do, NaN aside.
     fn ordinal(self) -> i64;
@@ -139,12 +141,12 @@ pub trait Wide: Number + PartialOrd {
     /// Either's NaN wins.
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        if other > self || other.is_nan() { other } else { self }
+        if ((other > self) | other.is_nan()) & !self.is_nan() { other } else { self }
     }
 
     #[inline(always)]
     fn smaller(self, other: Self) -> Self {
-        if other < self || other.is_nan() { other } else { self }
+        if ((other < self) | other.is_nan()) & !self.is_nan() { other } else { self }
     }
 }
 
@@ -218,7 +220,7 @@ macro_rules! reals {
             times(other) -> Self = Mul::mul;
             negated() -> Self = Neg::neg;
             magnitude() -> Self = Self::abs;
-            is_nan() -> bool = <$type>::is_nan;
+            is_nan() -> bool = |x: Self| x.to_bits() << 1 > Self::INFINITY.to_bits() << 1;
             ordinal() -> i64 = |x: Self| x.abs().parameter() as i64 * if x < 0.0 { -1 } else { 1 };
             over(divisor) -> Option<Self> = |a: Self, b: Self| Some(a / b);
             modulo(divisor) -> Option<Self> = |a, b| Some($modulo(a, b));
