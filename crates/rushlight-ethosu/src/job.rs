@@ -1,0 +1,47 @@
+//! The seam between a model and whatever runs its command streams.
+
+use core::cell::Cell;
+
+/// Each address in a command stream is an offset from one of this many bases.
+pub const REGIONS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub enum Region<'a> {
+    ReadOnly(&'a [u8]),
+    /// Cells, because two regions may be the same memory.
+    Writable(&'a [Cell<u8>]),
+}
+
+impl Region<'_> {
+    pub const NONE: Self = Self::ReadOnly(&[]);
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::ReadOnly(bytes) => bytes.len(),
+            Self::Writable(bytes) => bytes.len(),
+        }
+    }
+}
+
+/// One run of a command stream. Its [extents](crate::stream::Stream::extents) lie within its regions.
+pub struct Job<'a> {
+    /// Vela's instructions to the driver, which hold the stream.
+    pub actions: &'a [u8],
+    pub regions: [Region<'a>; REGIONS],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("the NPU stopped with status {status:#010x} at byte {position} of its command stream")]
+    Stopped { status: u32, position: u32 },
+    #[error("the NPU timed out with status {status:#010x} at byte {position} of its command stream")]
+    TimedOut { status: u32, position: u32 },
+    #[error("{0}")]
+    Refused(&'static str),
+}
+
+pub trait Npu {
+    /// Returns once the NPU has let go of the job's memory, and the CPU can see what it wrote. After
+    /// a fault the NPU is ready for the next job.
+    fn run(&self, job: &Job) -> Result<(), Fault>;
+}
