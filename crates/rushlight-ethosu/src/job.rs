@@ -28,6 +28,8 @@ pub struct Job<'a> {
     /// Vela's instructions to the driver, which hold the stream.
     pub actions: &'a [u8],
     pub regions: [Region<'a>; REGIONS],
+    /// Unless this is zero, region 2 is empty, and the [`Npu`] supplies this much of its own SRAM there.
+    pub fast_scratch_bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

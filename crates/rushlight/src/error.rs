@@ -40,6 +40,9 @@ pub enum Error {
     Step(usize),
     #[error("instruction {index} failed: {problem}")]
     Instruction { index: usize, problem: Problem },
+    #[cfg(feature = "ethos-u")]
+    #[error(transparent)]
+    Npu(rushlight_ethosu::Fault),
 }
 
 pub(crate) const KERNEL_FAILED: &str = "its data has an index out of range or an integer divisor of zero";

@@ -29,6 +29,8 @@ pub use error::{Error, Role};
 pub use lower::Problem;
 pub use model::{Arena, Model};
 pub use plan::{Buffer, Plan, Space, Step};
+#[cfg(feature = "ethos-u")]
+pub use rushlight_ethosu as ethosu;
 pub use rushlight_kernels::{self as kernels, Isa};
 #[cfg(feature = "load")]
 pub use rushlight_pte::{DataFile, Program};
