@@ -19,6 +19,7 @@ fn main() {
             .weights : {{ *(.rodata.rushlight_weights) . = ALIGN(16); __bulk_start = .; }} > BULK
         }} INSERT BEFORE .text;
         _stext = {code};
+        __bulk_origin = ORIGIN(BULK);
         __bulk_end = ORIGIN(BULK) + LENGTH(BULK);"
     );
     let directory = env::var("OUT_DIR").expect("Cargo sets it");

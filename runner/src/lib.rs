@@ -1,6 +1,9 @@
 //! The bare machine: memory, the stack, and a way to stop.
 #![no_std]
 
+#[cfg(feature = "ethos-u")]
+pub mod npu;
+
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -62,6 +65,14 @@ impl Bulk {
     pub fn bytes(&self, len: usize) -> &'static mut [u8] {
         &mut bytemuck::cast_slice_mut(self.filled(len.div_ceil(4), PAINT))[..len]
     }
+
+    /// The same, at the start of a cache line, which also suits an NPU.
+    pub fn aligned_bytes(&self, len: usize) -> &'static mut [u8] {
+        const LINE: usize = 32;
+        let room = self.bytes(len.saturating_add(LINE));
+        let padding = room.as_ptr().addr().wrapping_neg() % LINE;
+        &mut room[padding..][..len]
+    }
 }
 
 /// The instruction counter starts a new phase each time this runs.
@@ -76,7 +87,7 @@ extern "C" fn rushlight_runner_mark() {
 pub fn measure<T>(stack_bytes: &mut usize, work: impl FnOnce() -> T) -> T {
     let top = cortex_m::register::msp::read() as *mut u32;
     let bottom = top.wrapping_sub(WATCHED_STACK_WORDS);
-    // SAFETY: nothing lives below the stack pointer, no interrupt is enabled, and the RAM is far larger.
+    // SAFETY: nothing lives below the stack pointer, only `work` raises interrupts, and the RAM is far larger.
     // The loops are plain ones, because a call would put its frame in the paint.
     unsafe {
         let mut word = top;

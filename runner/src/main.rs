@@ -25,7 +25,7 @@ const FILES: &str = "the firmware cannot reach its files";
 #[inline(never)]
 fn read(bulk: &Bulk, name: &CStr) -> Option<&'static [u8]> {
     let mut file = File::open(name).ok()?;
-    let bytes = bulk.bytes(checked(file.metadata(), FILES).len() as usize);
+    let bytes = bulk.aligned_bytes(checked(file.metadata(), FILES).len() as usize);
     checked(file.read_exact(bytes), FILES);
     Some(bytes)
 }
@@ -175,10 +175,12 @@ fn serve(bulk: &Bulk, model: &mut Model, stack_bytes: &mut usize) {
 #[cortex_m_rt::entry]
 fn main() -> ! {
     let (bulk, mut stack_bytes) = (Bulk::start(), 0);
+    #[cfg(feature = "ethos-u")]
+    rushlight_runner::npu::install(&bulk);
     let (plan, plan_bytes) =
         source::plan(&bulk, checked(read(&bulk, c"method.txt").ok_or(()), FILES), &mut stack_bytes);
     let plan: &Plan = core::borrow::Borrow::borrow(&plan);
-    let arena = bulk.bytes(plan.arena_bytes);
+    let arena = bulk.aligned_bytes(plan.arena_bytes);
     let mut model = checked(measure(&mut stack_bytes, || prepare(plan, arena)), "the arena was refused");
     serve(&bulk, &mut model, &mut stack_bytes);
     let memory = [plan.arena_bytes, plan_bytes + size_of_val(&model), stack_bytes];

@@ -1,6 +1,8 @@
 //! A functional model of the Ethos-U55, U65 and U85. It models results, not timing.
 #![no_std]
 
+pub mod device;
+
 use rushlight_ethosu::stream::{Error, Stream};
 use rushlight_ethosu::{REGIONS, Region};
 

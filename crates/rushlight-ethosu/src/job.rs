@@ -2,6 +2,8 @@
 
 use core::cell::Cell;
 
+use crate::Variant;
+
 /// Each address in a command stream is an offset from one of this many bases.
 pub const REGIONS: usize = 8;
 
@@ -38,6 +40,14 @@ pub enum Fault {
     Stopped { status: u32, position: u32 },
     #[error("the NPU timed out with status {status:#010x} at byte {position} of its command stream")]
     TimedOut { status: u32, position: u32 },
+    #[error("the model is compiled for {model}, but the NPU is an {npu}")]
+    WrongNpu { model: Variant, npu: Variant },
+    #[error("the model needs {needed} bytes of fast scratch, but the NPU has {available}")]
+    FastScratch { needed: usize, available: usize },
+    #[error("the NPU cannot reach the memory at {0:#010x}")]
+    Unreachable(usize),
+    #[error("the NPU needs its memory aligned to 16 bytes, which {0:#010x} is not")]
+    Misaligned(usize),
     #[error("{0}")]
     Refused(&'static str),
 }
