@@ -10,7 +10,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
+
+from rushlight import tosa
 
 
 @dataclass(frozen=True)
@@ -101,12 +103,14 @@ def _run_stages(subtest: Subtest, flow: Any, saved: _Saved) -> None:
         saved.values("reference", _call(reference, inputs))
         if not flow.quantize:
             saved.if_possible("float64", lambda: _call_in_double(subtest.model, inputs))
-    with saved.timed("lower"):
+    with saved.timed("lower"), _recorded_graphs(flow) as graphs:
         tester.to_edge_transform_and_lower()
     with saved.timed("describe"):
         # Serialising rewrites the graph in place, into a form that PyTorch cannot run.
         lowered = tester.get_artifact().exported_program()
-        saved.if_possible("lowered", lambda: _call_lowered(lowered, inputs))
+        saved.if_possible("lowered", lambda: _call_lowered(lowered, graphs, inputs))
+        for index, graph in enumerate(graphs.values()):
+            (saved.folder / f"partition_{index}.tosa").write_bytes(graph)
         saved.facts |= _count_operators(lowered)
         (saved.folder / "graph.json").write_text(json.dumps(list(map(_node, lowered.graph.nodes)), indent=1))
     with saved.timed("serialize"):
@@ -131,8 +135,18 @@ def _call_in_double(model: nn.Module, inputs: Any) -> Any:
     return _call(copy.deepcopy(model).double(), inputs)
 
 
-def _call_lowered(program: ExportedProgram, inputs: Any) -> Any:
-    module = program.module()
+def _recorded_graphs(flow: Any) -> AbstractContextManager[tosa.Graphs]:
+    if flow.backend != "arm":
+        return nullcontext({})
+    from executorch.backends.arm.ethosu import EthosUBackend
+
+    return tosa.recorded(EthosUBackend)
+
+
+def _call_lowered(program: ExportedProgram, graphs: tosa.Graphs, inputs: Any) -> Any:
+    module = (
+        tosa.with_reference_model(program.module(check_guards=False), graphs) if graphs else program.module()
+    )
     with _exact_integer_convolutions():
         return _call(module, inputs)
 

@@ -11,7 +11,8 @@ class Flow:
     name: str
     # Upstream's `TestFlow`, as MODULE:NAME in its `flows` package.
     upstream: str
-    # What the tight tolerance is measured from: PyTorch's result, or the lowered graph's in Python.
+    # What the tight tolerance is measured from: PyTorch's result, or the lowered graph's in Python,
+    # with its delegates on the TOSA reference model.
     oracle: Literal["reference", "lowered"]
     # Whether a real pass needs a delegate or one of the backend's operators.
     has_backend: bool = True
@@ -25,6 +26,8 @@ class Flow:
         return pkgutil.resolve_name(f"executorch.backends.test.suite.flows.{self.upstream}")
 
 
+_ARM_PACKAGES = ("ethos-u-vela", "tosa-tools")
+
 FLOWS = {
     flow.name: flow
     for flow in (
@@ -36,5 +39,7 @@ FLOWS = {
             is_backend_operator=lambda name: name.startswith("cortex_m::") and "quantize_per_" not in name,
             inexact_operators=("cortex_m::softmax", "cortex_m::quantized_avg_pool2d"),
         ),
+        Flow("arm_ethos_u55", "arm:ARM_ETHOS_U55_FLOW", oracle="lowered", packages=_ARM_PACKAGES),
+        Flow("arm_ethos_u85", "arm:ARM_ETHOS_U85_FLOW", oracle="lowered", packages=_ARM_PACKAGES),
     )
 }
