@@ -1,5 +1,18 @@
 //! Command streams: finding one among Vela's driver actions, and reading what it does.
 
+mod command;
+mod computation;
+mod maps;
+pub mod operation;
+mod output;
+mod reach;
+mod state;
+mod transfer;
+
+pub use self::command::{Command, Name};
+use self::operation::{Memory, Operation, TABLES_BYTES};
+pub use self::reach::Reach;
+pub use self::state::State;
 use crate::{Product, REGIONS, Variant};
 
 /// What is wrong with a stream.
@@ -27,6 +40,8 @@ pub struct Stream<'a> {
 const CONFIGURATION: u8 = 1;
 const COMMANDS: u8 = 2;
 const PADDING: u8 = 5;
+
+const MAX_BRANCH_TARGETS: usize = 64;
 
 /// From the NPU's CONFIG register, or Vela's copy of it.
 pub fn variant_of(config: u32) -> Option<Variant> {
@@ -60,13 +75,82 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// Walks the stream, without running it, for what it touches in each region.
-    pub fn extents(&self) -> Result<[Extent; REGIONS], Error> {
-        Err(Error { position: 0, reason: "a command is unknown" })
+    /// Each command in turn, up to any that cannot be read. A command displays as a line of text.
+    pub fn listing(&self) -> impl Iterator<Item = Result<Command, Error>> {
+        let read = |position| {
+            ((position as usize) < self.commands.len())
+                .then(|| Command::read(self.commands, position, self.variant.product()))
+        };
+        core::iter::successors(read(0), move |last| read(last.as_ref().ok()?.end()))
     }
 
-    /// Each command as a line of text, with its position, name and operands.
-    pub fn listing(&self) -> impl Iterator<Item = Result<impl core::fmt::Display, Error>> {
-        core::iter::once(Err::<u8, _>(Error { position: 0, reason: "a command is unknown" }))
+    /// Calls `visit` with every operation that a run could reach, whichever branches it takes.
+    pub fn each_operation(
+        &self,
+        visit: &mut dyn FnMut(&Operation) -> Result<(), &'static str>,
+    ) -> Result<(), Error> {
+        let (mut targets, mut state, mut last) = (self.branch_targets()?, State::new(self.variant), None);
+        for command in self.listing() {
+            let command = command?;
+            let error = |reason| Error { position: command.position, reason };
+            // What was set before a target depends on the way there, so Vela sets it all again.
+            if let Some(found) = targets.iter().position(|&(_, target)| target == command.position) {
+                targets.swap_remove(found);
+                state = State::new(self.variant);
+            }
+            if let Some(operation) = state.accept(&command).map_err(error)? {
+                visit(&operation).map_err(error)?;
+            }
+            last = Some(command.name);
+        }
+        match (targets.first(), last) {
+            (Some(&(position, _)), _) => {
+                Err(Error { position, reason: "a branch does not lead to a command" })
+            }
+            (None, Some(Name::OP_STOP)) => Ok(()),
+            _ => {
+                Err(Error { position: self.commands.len() as u32, reason: "the stream ends without a stop" })
+            }
+        }
+    }
+
+    /// Each target once, after the position of a branch to it.
+    fn branch_targets(&self) -> Result<heapless::Vec<(u32, u32), MAX_BRANCH_TARGETS>, Error> {
+        let mut targets = heapless::Vec::new();
+        for command in self.listing().take_while(|_| self.variant.product() == Product::U85) {
+            if let Command { name: Name::OP_BRANCH, payload: Some(target), position, .. } = command?
+                && targets.iter().all(|&(_, known)| known != target)
+            {
+                let too_many = Error { position, reason: "branches lead to more than 64 places" };
+                targets.push((position, target)).or(Err(too_many))?;
+            }
+        }
+        Ok(targets)
+    }
+
+    /// Walks the stream, without running it, for what it touches in each region.
+    pub fn extents(&self) -> Result<[Extent; REGIONS], Error> {
+        let mut extents = [Extent::default(); REGIONS];
+        self.each_operation(&mut |operation| {
+            let mut result = Ok(());
+            operation.reach(&mut |Reach { memory, start, end, is_written }| match memory {
+                Memory::Tables if start < 0 || end > TABLES_BYTES as i64 => {
+                    result = Err("a transfer reaches outside the NPU's tables");
+                }
+                Memory::Region(_) if start < 0 => {
+                    result = Err("an operation reaches before the start of a region")
+                }
+                Memory::Region(region) => {
+                    let extent = &mut extents[usize::from(region) % REGIONS];
+                    *extent = Extent {
+                        end: extent.end.max(end as u64),
+                        is_written: extent.is_written | is_written,
+                    };
+                }
+                _ => {}
+            });
+            result
+        })?;
+        Ok(extents)
     }
 }
