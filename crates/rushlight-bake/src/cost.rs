@@ -35,6 +35,7 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
         (Op::Depthwise(depthwise), Isa::Dsp) => {
             macs * 2.0 + written * 20.0 + depthwise.channels as f64 * 60.0
         }
+        (Op::NpuJob(_), _) => 0.0,
         (Op::DenseCopy(_), _) => written * if isa == Isa::Helium { 0.2 } else { 0.6 },
         (Op::Linear(_), Isa::Helium) => macs / 7.0,
         (Op::FloatConv(_), Isa::Helium) => macs * 0.7,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use rushlight::kernels::{MAX_READS, Operation};
-use rushlight::{Buffer, Plan, Space, TensorInfo};
+use rushlight::kernels::{MAX_READS, NpuJob, Operation};
+use rushlight::{Buffer, Plan, Space, Step, TensorInfo};
 
 use crate::{AlignedBytes, Op};
 
@@ -14,6 +14,8 @@ pub type TensorId = usize;
 #[derive(Clone)]
 pub enum Home {
     Arena,
+    /// In the arena too: a job's scratch, of which other nodes write and read parts.
+    Npu,
     Constant(Rc<AlignedBytes>),
     Input(u8),
     Output(u8),
@@ -42,6 +44,10 @@ pub struct Node {
     pub instruction: u16,
     pub reads: [Option<Use>; MAX_READS],
     pub write: TensorId,
+    /// Only a job's scratch is written from anywhere but its start.
+    pub write_offset: usize,
+    /// The state of a job, which nothing else names.
+    pub keeps: Option<TensorId>,
 }
 
 impl Node {
@@ -85,17 +91,38 @@ impl Graph {
         let mut held = BTreeMap::<u32, (Buffer, TensorId)>::new();
         let constant =
             |buffer: &Buffer| AlignedBytes::from(buffer.within(plan.constants).unwrap_or_default());
+        let is_job = |step: &&Step| plan.kernels[usize::from(step.kernel)].npu_job().is_some();
+        let jobs: Vec<_> = plan
+            .steps
+            .iter()
+            .filter(is_job)
+            .map(|step| (step, graph.add(step.write.len as usize, Home::Npu)))
+            .collect();
         for tensor in plan.state.iter().flat_map(|state| state.tensors).filter(|tensor| tensor.place.len > 0)
         {
             let (place, mut offset) = (tensor.place.span(), tensor.place.span().start);
             if offset >= shared_bytes {
-                offset = graph.state_bytes;
-                graph.state_bytes += place.len().next_multiple_of(4);
+                let alignment = if jobs.iter().any(|(job, _)| job.scratch == tensor.place) {
+                    NpuJob::ALIGNMENT
+                } else {
+                    4
+                };
+                offset = graph.state_bytes.next_multiple_of(alignment);
+                graph.state_bytes = offset + place.len().next_multiple_of(alignment);
             }
             let id =
                 graph.add(place.len(), Home::State { offset, initial: Rc::new(constant(&tensor.initial)) });
             held.insert(tensor.place.offset, (tensor.place, id));
         }
+        if !jobs.is_empty() {
+            graph.state_bytes = graph.state_bytes.next_multiple_of(NpuJob::ALIGNMENT);
+        }
+        // The jobs share one scratch. A step that reads it reads the last job's, and one that writes it writes the next's.
+        let (mut last_job, mut later_jobs) = (None, jobs.iter().peekable());
+        let part_of = |job: Option<&(&Step, TensorId)>, buffer: &Buffer| {
+            let &(job, tensor) = job.filter(|(job, _)| job.write.contains(buffer))?;
+            Some(Use { tensor, offset: (buffer.offset - job.write.offset) as usize })
+        };
         for step in plan.steps {
             let op = Op::of(plan.kernels[usize::from(step.kernel)]);
             let find = |buffer: &Buffer| {
@@ -110,8 +137,25 @@ impl Graph {
                 *read = Some(match buffer.space {
                     Space::Constant(_) | Space::Misaligned(_) => graph.add_constant(constant(buffer)),
                     Space::Input(index) => Use { tensor: index.into(), offset: buffer.offset as usize },
-                    Space::Arena | Space::Output(_) => find(buffer).with_context(undefined)?,
+                    Space::Arena | Space::Output(_) => {
+                        part_of(last_job, buffer).or_else(|| find(buffer)).with_context(undefined)?
+                    }
                 });
+            }
+            if let Some(Use { tensor: write, offset: write_offset }) =
+                part_of(later_jobs.peek().copied(), &step.write)
+            {
+                let keeps = find(&step.scratch).map(|state| state.tensor).filter(|_| is_job(&step));
+                graph.nodes.push(Node {
+                    op,
+                    instruction: step.instruction,
+                    reads,
+                    write,
+                    write_offset,
+                    keeps,
+                });
+                last_job = later_jobs.next_if(|_| is_job(&step)).or(last_job);
+                continue;
             }
             let whole = find(&step.write)
                 .map(|found| found.tensor)
@@ -134,7 +178,14 @@ impl Graph {
                     tensor
                 }
             };
-            graph.nodes.push(Node { op, instruction: step.instruction, reads, write });
+            graph.nodes.push(Node {
+                op,
+                instruction: step.instruction,
+                reads,
+                write,
+                write_offset: 0,
+                keeps: None,
+            });
         }
         Ok(graph)
     }
@@ -161,6 +212,11 @@ impl Graph {
     }
 
     pub fn in_arena(&self, tensor: TensorId) -> bool {
+        matches!(self.tensors[tensor].home, Home::Arena | Home::Npu)
+    }
+
+    /// Whether it is in the arena, and could as well be somewhere else or never exist whole.
+    pub fn is_movable(&self, tensor: TensorId) -> bool {
         matches!(self.tensors[tensor].home, Home::Arena)
     }
 

@@ -33,6 +33,9 @@ impl Header<'_> {
         writeln!(f, "#define {prefix}_ARENA_BYTES {}", self.0.arena_bytes())?;
         writeln!(f, "#define {prefix}_STATE_BYTES {}", self.0.state_bytes())?;
         writeln!(f, "#define {prefix}_STACK_BYTES {}", self.0.stack_bytes())?;
+        writeln!(f, "#define {prefix}_ARENA_ALIGNMENT {}", self.0.arena_alignment())?;
+        writeln!(f, "#define {prefix}_MODEL_USES_NPU {}", u8::from(self.0.uses_npu()))?;
+        writeln!(f, "#define {prefix}_MODEL_FAST_SCRATCH_BYTES {}", self.0.fast_scratch_bytes())?;
         if self.0.has_script() {
             let bytes = self.0.stack_bytes();
             writeln!(

@@ -18,7 +18,7 @@ use std::mem::MaybeUninit;
 
 use anyhow::{Context, Result, anyhow, ensure};
 pub use rushlight::Isa;
-use rushlight::kernels::Kernel;
+use rushlight::kernels::{Kernel, NpuJob, Operation};
 use rushlight::load::{Loader, Missing};
 use rushlight::{Buffer, Plan, Program, Space, State, StateTensor, Step, TensorInfo};
 
@@ -129,6 +129,10 @@ impl Method {
         State::new(&self.state, self.shared_bytes).bytes
     }
 
+    pub fn jobs(&self) -> impl Iterator<Item = &NpuJob> {
+        self.kernels.iter().filter_map(Op::as_npu_job)
+    }
+
     /// Holds every step against its kernel, and against the memory that it names.
     fn is_sound(&self, weights: &[u8], isa: Isa) -> bool {
         let in_bounds = |buffer: &Buffer| {
@@ -160,6 +164,19 @@ impl Baked {
 
     pub fn has_script(&self) -> bool {
         self.methods.iter().any(|method| method.script.is_some())
+    }
+
+    pub fn uses_npu(&self) -> bool {
+        self.methods.iter().any(|method| method.jobs().next().is_some())
+    }
+
+    /// The SRAM that the NPU's driver must have for the jobs, beside the arena.
+    pub fn fast_scratch_bytes(&self) -> usize {
+        self.methods.iter().flat_map(Method::jobs).map(|job| job.fast_scratch_bytes).max().unwrap_or(0)
+    }
+
+    pub fn arena_alignment(&self) -> usize {
+        if self.uses_npu() { NpuJob::ALIGNMENT } else { 4 }
     }
 
     /// Enough for a thread that calls the model through the C API. A script lowers operators on it.

@@ -10,7 +10,7 @@ use rushlight::kernels::resample::Resample;
 use rushlight::kernels::rows::Rows;
 use rushlight::kernels::volume::{Correlation, Pool};
 use rushlight::kernels::{
-    DenseCopy, Done, Fill, Footprint, Io, Isa, Kernel, Loops, Map, Operation, Span, StridedCopy,
+    DenseCopy, Done, Fill, Footprint, Io, Isa, Kernel, Loops, Map, NpuJob, Operation, Span, StridedCopy,
 };
 
 macro_rules! ops {
@@ -62,6 +62,10 @@ macro_rules! ops {
                 match self { $(Self::$kernel(kernel) => kernel.updates(),)* }
             }
 
+            fn as_npu_job(&self) -> Option<&NpuJob> {
+                match self { $(Self::$kernel(kernel) => kernel.as_npu_job(),)* }
+            }
+
             fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
                 match self { $(Self::$kernel(kernel) => kernel.compute::<L>(rows, io),)* }
             }
@@ -73,7 +77,7 @@ ops! {
     Conv, Depthwise, TransposedConv, Linear, BatchMatMul, AveragePool, MaxPool, Softmax,
     Add, Mul, Div, Extremum, Lookup, Quantize, Dequantize,
     FloatConv, MatMul, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
-    DenseCopy, StridedCopy, Fill,
+    DenseCopy, StridedCopy, Fill, NpuJob,
 }
 
 impl Op {

@@ -23,6 +23,7 @@ pub fn run(graph: &mut Graph, options: &Options) -> Result<()> {
     drop_unused(graph);
     write_outputs_directly(graph);
     write_state_directly(graph);
+    write_npu_inputs_directly(graph);
     if options.isa == Isa::Helium {
         pack_linear_weights(graph);
     }
@@ -66,7 +67,7 @@ fn expose_int8(graph: &mut Graph) -> Result<()> {
 
 /// Dequantised weights are worth their flash, and so is anything small; a large broadcast is not.
 pub fn is_worth_folding(op: &Op, read_bytes: usize, written_bytes: usize) -> bool {
-    !matches!(op, Op::Random(_)) && written_bytes <= (4 * read_bytes).max(1024)
+    !matches!(op, Op::Random(_) | Op::NpuJob(_)) && written_bytes <= (4 * read_bytes).max(1024)
 }
 
 fn fold_constants(graph: &mut Graph) -> Result<()> {
@@ -78,7 +79,7 @@ fn fold_constants(graph: &mut Graph) -> Result<()> {
             Some(operand) => graph.constant(operand).map(|bytes| &bytes[footprint.reads[index].clone()]),
             None => Some(&[][..]),
         });
-        let whole = graph.in_arena(node.write) && links[node.write].writers.len() == 1;
+        let whole = graph.is_movable(node.write) && links[node.write].writers.len() == 1;
         match reads {
             [Some(a), Some(b), Some(c)]
                 if whole && is_worth_folding(&node.op, a.len() + b.len() + c.len(), bytes) =>
@@ -168,7 +169,7 @@ fn skip_copies(graph: &mut Graph) {
         let while_read = index..=readers.last().map_or(index, |&last| last);
         let is_steady =
             |source: &Use| !links[source.tensor].writers.iter().any(|writer| while_read.contains(writer));
-        if matches!(node.op, Op::DenseCopy(_)) && graph.in_arena(node.write) && writers.len() == 1 {
+        if matches!(node.op, Op::DenseCopy(_)) && graph.is_movable(node.write) && writers.len() == 1 {
             originals[node.write] = node.reads[0].filter(is_steady);
         }
     }
@@ -192,7 +193,7 @@ fn write_outputs_directly(graph: &mut Graph) {
     for node in std::mem::take(&mut graph.nodes) {
         match (node.op, node.reads[0]) {
             (Op::DenseCopy(DenseCopy { bytes }), Some(Use { tensor, .. }))
-                if graph.in_arena(tensor)
+                if graph.is_movable(tensor)
                     && matches!(graph.tensors[node.write].home, Home::Output(_))
                     && graph.tensors[tensor].bytes == bytes
                     && links[tensor].readers.len() == 1 =>
@@ -219,7 +220,7 @@ fn write_state_directly(graph: &mut Graph) {
             _ => None,
         };
         let &[back] = &links[state].writers[..] else { continue };
-        let Some(next) = copied(back).filter(|&next| graph.in_arena(next)) else { continue };
+        let Some(next) = copied(back).filter(|&next| graph.is_movable(next)) else { continue };
         let first = links[next].writers[0];
         let opening = Some(first).filter(|&first| copied(first) == Some(state));
         let is_old_needed = links[state]
@@ -237,6 +238,40 @@ fn write_state_directly(graph: &mut Graph) {
                 node.reads.iter_mut().flatten().map(|operand| &mut operand.tensor).chain([&mut node.write]);
             tensors.filter(|tensor| **tensor == next).for_each(|tensor| *tensor = state);
         }
+    }
+}
+
+/// Drops the copies into a job's scratch that loading must keep, because there the jobs share one.
+fn write_npu_inputs_directly(graph: &mut Graph) {
+    let (links, mut dropped) = (graph.links(), Vec::new());
+    let places: Vec<_> = (graph.nodes.iter())
+        .map(|node| node.write_offset..node.write_offset + node.op.footprint(0..node.op.rows()).write.len())
+        .collect();
+    for (copy, place) in places.iter().enumerate().rev() {
+        let Node { op: Op::DenseCopy(_), reads: [Some(Use { tensor, .. }), ..], write, write_offset, .. } =
+            graph.nodes[copy]
+        else {
+            continue;
+        };
+        // Of inputs that Vela gave the same place, the last must stay the last.
+        let follows_another = links[write]
+            .writers
+            .iter()
+            .any(|&other| other < copy && places[other].start < place.end && place.start < places[other].end);
+        if matches!(graph.tensors[write].home, Home::Npu)
+            && graph.is_movable(tensor)
+            && graph.tensors[tensor].bytes == place.len()
+            && links[tensor].readers == [copy]
+            && !follows_another
+        {
+            for &writer in &links[tensor].writers {
+                (graph.nodes[writer].write, graph.nodes[writer].write_offset) = (write, write_offset);
+            }
+            dropped.push(copy);
+        }
+    }
+    for copy in dropped {
+        graph.nodes.remove(copy);
     }
 }
 

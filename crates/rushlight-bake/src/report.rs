@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
+use rushlight::ethosu::payload::BACKEND;
 use rushlight::kernels::Operation;
 use rushlight::{Isa, Program, Step, script};
 use rushlight_pte::Instruction;
@@ -27,16 +28,20 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
     }
     let mut placements: Vec<Placement> = Vec::new();
     for (index, instruction) in exported.instructions().enumerate() {
-        let Ok(Instruction::Kernel { operator, .. }) = instruction else { continue };
+        let operator = match instruction {
+            Ok(Instruction::Kernel { operator, .. }) => operator.to_string(),
+            Ok(Instruction::Delegate { delegate, .. }) if delegate.backend == BACKEND => BACKEND.into(),
+            _ => continue,
+        };
         let ops = || kernels.get(&index).into_iter().flatten().map(|&kernel| &baked.kernels[kernel]);
         // Copies only serve the kernel that does the work, if there is one.
         let main = ops().min_by_key(|op| matches!(op, Op::DenseCopy(_) | Op::StridedCopy(_)));
         let runs_on = match baked.script.as_ref().map(|script| script.instructions[index]) {
             Some(script::Instruction::Call { .. }) => "dynamic",
             Some(script::Instruction::Extension { .. }) => "custom",
+            _ if matches!(main, Some(Op::NpuJob(_))) => "NPU",
             _ => main.map_or("removed", |op| op.loops(isa).name()),
         };
-        let operator = operator.to_string();
         let macs = ops().map(Op::macs).sum();
         match placements.iter_mut().find(|other| other.operator == operator && other.runs_on == runs_on) {
             Some(placement) => {
@@ -61,6 +66,9 @@ impl Baked {
             self.model_bytes(),
             self.arena_bytes()
         );
+        if self.fast_scratch_bytes() > 0 {
+            let _ = writeln!(text, "SRAM:  {} bytes of fast scratch for the NPU", self.fast_scratch_bytes());
+        }
         for (baked, exported) in
             self.methods.iter().filter_map(|method| Some((method, program.method(&method.name)?)))
         {

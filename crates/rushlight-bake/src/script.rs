@@ -312,6 +312,12 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
         } else {
             for (op, step) in recording.steps {
                 let kernel = kernels.len().try_into().context("a method is limited to 65,535 steps")?;
+                if op.as_npu_job().is_some() {
+                    step.reads
+                        .iter()
+                        .filter_map(|read| read.within(&constants))
+                        .for_each(|bytes| _ = weights.payload(bytes));
+                }
                 steps.push(Step {
                     kernel,
                     reads: step.reads.map(|read| weights.moved(read, &constants)),

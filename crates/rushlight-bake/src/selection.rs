@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use rushlight::ethosu::Variant;
+use rushlight::ethosu::payload::BACKEND;
 use rushlight::load::Loader;
 use rushlight::lower::{DTypes, Group, Operators, dtypes_for};
 use rushlight::{DType, Program};
@@ -17,6 +19,10 @@ pub struct Selection {
     pub dtypes: DTypes,
     pub extensions: BTreeSet<String>,
     pub scripts: bool,
+    /// Some program has an Ethos-U delegate.
+    pub uses_npu: bool,
+    /// The only NPU, and perhaps the only memory mode, that loading is to accept.
+    pub npu: Option<(Variant, Option<String>)>,
 }
 
 impl Selection {
@@ -39,6 +45,7 @@ impl Selection {
     pub fn add_program(&mut self, loader: &Loader, program: &Program) -> Result<()> {
         for method in program.methods() {
             self.scripts |= with_loaded(loader, program, method.name(), |plan| Ok(plan.script.is_some()))?;
+            self.uses_npu |= method.needs().backends().any(|backend| backend == BACKEND);
             let operators = method
                 .needs()
                 .operators()

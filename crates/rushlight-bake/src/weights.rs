@@ -6,22 +6,26 @@ use std::rc::Rc;
 
 use rushlight::{Buffer, Space};
 
-/// Bytes that start on a word, as kernels need for floats and 32-bit sums.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+struct Line([u8; 32]);
+
+/// Bytes that start on a cache line, as an NPU needs. Kernels need only a word.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct AlignedBytes {
-    words: Vec<u32>,
+    lines: Vec<Line>,
     len: usize,
 }
 
 impl AlignedBytes {
     pub fn zeroed(len: usize) -> Self {
-        Self { words: vec![0; len.div_ceil(4)], len }
+        Self { lines: bytemuck::zeroed_vec(len.div_ceil(size_of::<Line>())), len }
     }
 }
 
 impl From<&[u8]> for AlignedBytes {
     fn from(bytes: &[u8]) -> Self {
-        Self { words: bytemuck::pod_collect_to_vec(bytes), len: bytes.len() }
+        Self { lines: bytemuck::pod_collect_to_vec(bytes), len: bytes.len() }
     }
 }
 
@@ -29,19 +33,19 @@ impl Deref for AlignedBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.len]
+        &bytemuck::cast_slice(&self.lines)[..self.len]
     }
 }
 
 impl DerefMut for AlignedBytes {
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.len]
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.len]
     }
 }
 
 #[derive(Default)]
 pub struct Weights {
-    words: Vec<u32>,
+    bytes: Vec<u8>,
     offsets: HashMap<Rc<AlignedBytes>, usize>,
 }
 
@@ -49,8 +53,9 @@ impl Weights {
     /// Returns the constant's offset.
     pub fn add(&mut self, constant: &Rc<AlignedBytes>) -> usize {
         *self.offsets.entry(Rc::clone(constant)).or_insert_with(|| {
-            let offset = self.words.len() * 4;
-            self.words.extend(&constant.words);
+            let offset = self.bytes.len();
+            self.bytes.extend_from_slice(constant);
+            self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
             offset
         })
     }
@@ -68,14 +73,17 @@ impl Weights {
         buffer.within(constants).filter(|bytes| !bytes.is_empty()).map_or(buffer, |bytes| self.buffer(bytes))
     }
 
-    /// A constant at a multiple of 16 bytes, as a delegate's payload is in its file.
+    /// A constant at a multiple of 16 bytes, as a delegate's payload is in its file. Adding it again gives the same place.
     pub fn payload(&mut self, bytes: &[u8]) -> Buffer {
-        self.offsets.remove(&AlignedBytes::from(bytes));
-        self.words.resize(self.words.len().next_multiple_of(4), 0);
+        let constant = AlignedBytes::from(bytes);
+        if self.offsets.get(&constant).is_none_or(|offset| !offset.is_multiple_of(16)) {
+            self.offsets.remove(&constant);
+            self.bytes.resize(self.bytes.len().next_multiple_of(16), 0);
+        }
         self.buffer(bytes)
     }
 
     pub fn finish(self) -> AlignedBytes {
-        AlignedBytes { len: self.words.len() * 4, words: self.words }
+        self.bytes[..].into()
     }
 }

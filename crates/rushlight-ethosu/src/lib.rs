@@ -5,6 +5,7 @@ pub mod buffers;
 pub mod driver;
 mod installed;
 mod job;
+pub mod payload;
 pub mod pmu;
 pub mod registers;
 pub mod stream;

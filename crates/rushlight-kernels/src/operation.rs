@@ -104,6 +104,11 @@ pub trait Operation: Sync + 'static {
         false
     }
 
+    #[cfg(feature = "npu")]
+    fn as_npu_job(&self) -> Option<&crate::NpuJob> {
+        None
+    }
+
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done
     where
         Self: Sized;
@@ -114,6 +119,9 @@ pub trait Operation: Sync + 'static {
 pub trait Kernel: Sync {
     fn run(&self, rows: Span, io: Io) -> Done;
 
+    #[cfg(feature = "npu")]
+    fn npu_job(&self) -> Option<&crate::NpuJob>;
+
     /// For baking, which looks inside.
     #[cfg(not(target_os = "none"))]
     fn as_any(&self) -> &dyn core::any::Any;
@@ -122,6 +130,11 @@ pub trait Kernel: Sync {
 impl<T: Operation> Kernel for T {
     fn run(&self, rows: Span, io: Io) -> Done {
         self.compute::<Native>(rows, io)
+    }
+
+    #[cfg(feature = "npu")]
+    fn npu_job(&self) -> Option<&crate::NpuJob> {
+        self.as_npu_job()
     }
 
     #[cfg(not(target_os = "none"))]

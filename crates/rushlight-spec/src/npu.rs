@@ -12,7 +12,7 @@ pub enum Product {
 
 impl Product {
     /// It is made in the powers of two between these.
-    fn sizes(self) -> RangeInclusive<u16> {
+    const fn sizes(self) -> RangeInclusive<u16> {
         match self {
             Self::U55 => 32..=256,
             Self::U65 => 256..=512,
@@ -29,8 +29,10 @@ pub struct Npu {
 }
 
 impl Npu {
-    pub fn new(product: Product, macs: u16) -> Option<Self> {
-        (macs.is_power_of_two() && product.sizes().contains(&macs)).then_some(Self { product, macs })
+    pub const fn new(product: Product, macs: u16) -> Option<Self> {
+        let exists =
+            macs.is_power_of_two() && *product.sizes().start() <= macs && macs <= *product.sizes().end();
+        if exists { Some(Self { product, macs }) } else { None }
     }
 
     pub fn product(self) -> Product {

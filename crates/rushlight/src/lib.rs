@@ -20,6 +20,8 @@ pub mod load;
 pub mod lower;
 mod memory;
 mod model;
+#[cfg(feature = "ethos-u")]
+mod npu;
 mod plan;
 pub mod script;
 mod state;
@@ -52,9 +54,9 @@ pub mod baked {
     pub use rushlight_kernels::resample::{Filter::*, Resample};
     pub use rushlight_kernels::volume::{Correlation, Pool};
     pub use rushlight_kernels::{
-        self, Axis, Clamp, DenseCopy, Fill, Kernel, Map, Rescale, Rounding::*, Routine, Scale, Strided,
-        StridedCopy, Window, indexed::Indexed, matrix::MatMul, random::Random, reduce::Reduce, rows::Rows,
-        tiling::ConvTiling,
+        self, Axis, Clamp, DenseCopy, Fill, Kernel, Map, NpuJob, Rescale, Rounding::*, Routine, Scale,
+        Strided, StridedCopy, Window, indexed::Indexed, matrix::MatMul, random::Random, reduce::Reduce,
+        rows::Rows, tiling::ConvTiling,
     };
 
     pub use crate::lower::{Operator, Operators, Scalar, assign, operator};
@@ -65,6 +67,7 @@ pub mod baked {
         TensorInfo,
     };
 
+    pub const HAS_ETHOS_U: bool = cfg!(feature = "ethos-u");
     pub const NaN: f32 = f32::NAN;
     pub const inf: f32 = f32::INFINITY;
 }

@@ -9,6 +9,9 @@ pub struct Memory<'m, 'o> {
     pub constants: &'m [&'m [u8]],
     pub inputs: &'m [Input<'m>],
     pub outputs: &'m mut [Output<'o>],
+    /// Why a script's last job failed.
+    #[cfg(feature = "ethos-u")]
+    pub fault: Option<rushlight_ethosu::Fault>,
 }
 
 impl Memory<'_, '_> {

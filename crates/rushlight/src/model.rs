@@ -9,6 +9,7 @@ use crate::{Error, Input, Output, Plan, Role, TensorInfo};
 pub struct Aligned<T>(pub T);
 
 /// Working memory for a model. Between calls, only its first [`Plan::state_bytes`] matter.
+#[cfg_attr(feature = "ethos-u", repr(align(32)))]
 pub struct Arena<const BYTES: usize>(Aligned<[u8; BYTES]>);
 
 impl<const BYTES: usize> Arena<BYTES> {
@@ -119,13 +120,26 @@ impl<'a> Model<'a> {
         if let Some(script) = plan.script {
             return (script.run)(plan, self.arena, inputs, shapes, outputs);
         }
-        let mut memory = Memory { arena: self.arena, constants: plan.constants, inputs, outputs };
+        let mut memory = Memory {
+            arena: self.arena,
+            constants: plan.constants,
+            inputs,
+            outputs,
+            #[cfg(feature = "ethos-u")]
+            fault: None,
+        };
         let mut steps = plan.steps;
         while let [step, later @ ..] = steps {
             let kernel = plan.kernels.get(usize::from(step.kernel));
-            kernel
-                .and_then(|kernel| memory.execute(step, *kernel))
-                .ok_or_else(|| Error::Step(plan.steps.len() - steps.len()))?;
+            let done = kernel.and_then(|kernel| memory.execute(step, *kernel));
+            #[cfg(feature = "ethos-u")]
+            let done = match (done, kernel) {
+                (None, Some(kernel)) => crate::npu::offload(memory.arena, plan.constants, step, *kernel)
+                    .transpose()
+                    .map_err(Error::Npu)?,
+                _ => done,
+            };
+            done.ok_or_else(|| Error::Step(plan.steps.len() - steps.len()))?;
             steps = later;
         }
         Ok(())

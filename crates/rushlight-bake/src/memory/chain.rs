@@ -78,8 +78,8 @@ impl Demand<'_> {
             (!span.is_empty())
                 .then(|| access(operand.tensor, &(operand.offset + span.start..operand.offset + span.end)))
         });
-        let call =
-            Call { node: index, slide: false, rows, reads, write: access(node.write, &footprint.write) };
+        let written = node.write_offset + footprint.write.start..node.write_offset + footprint.write.end;
+        let call = Call { node: index, slide: false, rows, reads, write: access(node.write, &written) };
         for read in call.reads.iter().flatten() {
             if let Some(producer) =
                 (self.nodes.start..index).find(|&other| graph.nodes[other].write == read.tensor)

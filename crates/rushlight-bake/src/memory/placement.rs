@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use rushlight::kernels::Span;
 
-const ALIGNMENT: isize = 4;
+/// The least, of an item and of the arena's size.
+pub const ALIGNMENT: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -21,6 +22,8 @@ pub enum Kind {
 pub struct Item {
     pub kind: Kind,
     pub bytes: usize,
+    /// A power of two.
+    pub alignment: usize,
     pub first: usize,
     /// Its bytes that are in use at each step from `first` on.
     pub used: Vec<Span>,
@@ -68,17 +71,18 @@ fn fit(
             offsets[*other].map(|at| at + clash.start..at + clash.end)
         };
         let mut barred: Vec<_> = conflicts[item].iter().filter_map(from_placed).collect();
-        let highest = (arena_bytes as isize - items[item].bytes as isize) & -ALIGNMENT;
+        let alignment = items[item].alignment as isize;
+        let highest = (arena_bytes as isize - items[item].bytes as isize) & -alignment;
         let offset = if high {
             barred.sort_unstable_by_key(|range| Reverse(range.end));
             barred.iter().fold(
                 highest,
-                |at, range| if range.contains(&at) { (range.start - 1) & -ALIGNMENT } else { at },
+                |at, range| if range.contains(&at) { (range.start - 1) & -alignment } else { at },
             )
         } else {
             barred.sort_unstable_by_key(|range| range.start);
             barred.iter().fold(0, |at, range| {
-                if range.contains(&at) { (range.end + ALIGNMENT - 1) & -ALIGNMENT } else { at }
+                if range.contains(&at) { (range.end + alignment - 1) & -alignment } else { at }
             })
         };
         offsets[item] = Some((0..=highest).contains(&offset).then_some(offset)?);
@@ -92,8 +96,9 @@ pub fn place(items: &[Item]) -> Layout {
     // Side by side, everything fits.
     let mut best = Layout { arena_bytes: 0, offsets: Vec::new() };
     for item in items {
+        best.arena_bytes = best.arena_bytes.next_multiple_of(item.alignment);
         best.offsets.push(best.arena_bytes);
-        best.arena_bytes += item.bytes.next_multiple_of(ALIGNMENT as usize);
+        best.arena_bytes += item.bytes.next_multiple_of(ALIGNMENT);
     }
     for variant in 0..8 {
         let [windows_first, windows_high, by_size] = [1, 2, 4].map(|bit| variant & bit != 0);
@@ -105,8 +110,8 @@ pub fn place(items: &[Item]) -> Layout {
             (late, Reverse(if by_size { item.bytes } else { 0 }), item.first)
         });
         let mut too_small = 0;
-        while best.arena_bytes > too_small + ALIGNMENT as usize {
-            let arena_bytes = too_small.midpoint(best.arena_bytes) & !(ALIGNMENT as usize - 1);
+        while best.arena_bytes > too_small + ALIGNMENT {
+            let arena_bytes = too_small.midpoint(best.arena_bytes) & !(ALIGNMENT - 1);
             match fit(items, &conflicts, &order, arena_bytes) {
                 Some(offsets) => best = Layout { arena_bytes, offsets },
                 None => too_small = arena_bytes,

@@ -99,7 +99,7 @@ fn candidates(graph: &Graph, links: &[Links], isa: Isa) -> Vec<Vec<Candidate>> {
             let tensor = graph.nodes[index].write;
             let Links { writers, readers } = &links[tensor];
             index == last
-                || (graph.in_arena(tensor)
+                || (graph.is_movable(tensor)
                     && writers.len() == 1
                     && readers.iter().all(|&reader| reader <= last))
         };

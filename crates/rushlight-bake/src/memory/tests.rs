@@ -30,6 +30,8 @@ impl Network {
             instruction: 0,
             reads: std::array::from_fn(|index| reads.get(index).copied()),
             write,
+            write_offset: 0,
+            keeps: None,
         });
         Use { tensor: write, offset: 0 }
     }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use rushlight::kernels::{Operation, Span};
+use rushlight::kernels::{NpuJob, Operation, Span};
 use rushlight::{Buffer, Isa, Space, StateTensor, Step};
 
 use super::chain::{Access, Call, Chain, SLIDE, mirrored};
-use super::placement::{Item, Kind, Layout};
+use super::placement::{ALIGNMENT, Item, Kind, Layout};
 use super::search::spent_input;
 use crate::Method;
 use crate::graph::{Graph, Home, Links, TensorId};
@@ -91,6 +91,7 @@ impl Timeline {
             items.push(Item {
                 kind: homes[tensor].0,
                 bytes: homes[tensor].1,
+                alignment: if graph.is_movable(tensor) { ALIGNMENT } else { NpuJob::ALIGNMENT },
                 first: accesses[0].0,
                 used: occupancy(accesses),
             });
@@ -102,6 +103,7 @@ impl Timeline {
                 items.push(Item {
                     kind: Kind::Scratch,
                     bytes,
+                    alignment: ALIGNMENT,
                     first: time,
                     used: vec![Span { start: 0, end: bytes }],
                 });
@@ -117,11 +119,16 @@ impl Timeline {
         layout: &Layout,
         weights: &mut Weights,
     ) -> Result<Method> {
+        let jobs = graph.nodes.iter().filter(|node| node.op.as_npu_job().is_some());
+        for constant in jobs.flat_map(|job| job.reads).flatten().filter_map(|operand| graph.constant(operand))
+        {
+            weights.payload(constant);
+        }
         let mut places = HashMap::new();
         let mut buffer = |Access { tensor, span }: &Access| {
             let (space, start) =
                 *places.entry(*tensor).or_insert_with(|| match &graph.tensors[*tensor].home {
-                    Home::Arena => {
+                    Home::Arena | Home::Npu => {
                         (Space::Arena, graph.state_bytes + layout.offsets[self.item_of_tensor[tensor]])
                     }
                     Home::State { offset, .. } => (Space::Arena, *offset),
@@ -141,13 +148,16 @@ impl Timeline {
                 offset: (graph.state_bytes + layout.offsets[item]) as u32,
                 len: self.items[item].bytes as u32,
             });
+            let kept = graph.nodes[call.node]
+                .keeps
+                .map(|tensor| Access { tensor, span: 0..graph.tensors[tensor].bytes });
             steps.push(Step {
                 kernel: kernel.try_into().context("a method is limited to 65,535 steps")?,
                 instruction: graph.nodes[call.node].instruction,
                 rows: [call.rows.start as u32, call.rows.end as u32],
                 reads: call.reads.each_ref().map(|read| read.as_ref().map_or(Buffer::NONE, &mut buffer)),
                 write: buffer(&call.write),
-                scratch,
+                scratch: kept.as_ref().map_or(scratch, &mut buffer),
             });
         }
         let state = graph.tensors.iter().filter_map(|tensor| match &tensor.home {

@@ -19,6 +19,9 @@ pub enum LoadError<'a> {
     WrongData(&'a str),
     #[error("{operator} (instruction {instruction}) cannot run: {problem}")]
     Operator { instruction: usize, operator: OperatorName<'a>, problem: Problem },
+    #[cfg(feature = "ethos-u")]
+    #[error("the Ethos-U delegate (instruction {instruction}) cannot run: {refusal}")]
+    Npu { instruction: usize, refusal: super::Refusal<'a> },
     #[error("the method cannot run: {0}")]
     Method(Problem),
     #[error("loading needs {needed} bytes of memory, and was given {given}")]
@@ -61,7 +64,10 @@ impl<'a> Missing<'a> {
     }
 
     fn delegates(&self) -> impl Iterator<Item = &'a str> {
-        self.needs.backends().filter(|backend| self.available.extension(backend, "").is_none())
+        let backends = self.needs.backends();
+        #[cfg(feature = "ethos-u")]
+        let backends = backends.filter(|backend| !super::npu::is_ours(backend));
+        backends.filter(|backend| self.available.extension(backend, "").is_none())
     }
 }
 

@@ -14,11 +14,13 @@ pub const DERIVED: u8 = 1;
 #[derive(Clone, Copy)]
 pub struct Layout<'a, 'd> {
     pub method: Method<'a>,
-    data: &'d [DataFile<'a>],
-    /// The exporter's arenas end here.
+    pub data: &'d [DataFile<'a>],
+    /// The exporter's arenas end here, with the NPU's area if there is one.
     pub planned_bytes: usize,
     /// The first of them holds the buffers that the methods share, and ends here.
     pub shared_bytes: usize,
+    #[cfg(feature = "ethos-u")]
+    pub npu: super::npu::Area,
 }
 
 pub fn dense(tensor: &Tensor) -> Result<View, Problem> {
@@ -55,7 +57,14 @@ pub fn lie_alike(a: &View, b: &View) -> bool {
 
 impl<'a, 'd> Layout<'a, 'd> {
     pub fn new(method: Method<'a>, data: &'d [DataFile<'a>]) -> Result<Self, LoadError<'a>> {
-        let mut layout = Self { method, data, planned_bytes: 0, shared_bytes: 0 };
+        let mut layout = Self {
+            method,
+            data,
+            planned_bytes: 0,
+            shared_bytes: 0,
+            #[cfg(feature = "ethos-u")]
+            npu: super::npu::Area::NONE,
+        };
         let arenas = method.arena_sizes().len();
         require(
             method.inputs().len().max(method.outputs().len()) <= MAX_TENSORS,
@@ -74,6 +83,8 @@ impl<'a, 'd> Layout<'a, 'd> {
         if arenas == 3 && method.program().methods().len() > 1 {
             layout.shared_bytes = layout.arena(1)?.start;
         }
+        #[cfg(feature = "ethos-u")]
+        layout.reserve_for_npu()?;
         Ok(layout)
     }
 
@@ -211,6 +222,12 @@ impl<'a, 'd> Layout<'a, 'd> {
                 });
             }
         }
+        #[cfg(feature = "ethos-u")]
+        self.each_partition(&mut |_, _, state| {
+            if state.place.len > 0 {
+                visit(state)
+            }
+        })?;
         Ok(())
     }
 }

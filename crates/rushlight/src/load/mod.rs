@@ -3,6 +3,8 @@
 
 mod error;
 mod layout;
+#[cfg(feature = "ethos-u")]
+mod npu;
 mod script;
 mod steps;
 mod values;
@@ -14,6 +16,8 @@ use rushlight_pte::{DataFile, Program};
 
 pub use self::error::{LoadError, Missing};
 use self::layout::{DERIVED, Layout, describe};
+#[cfg(feature = "ethos-u")]
+pub use self::npu::{NpuChoice, Refusal, payload as npu_payload};
 pub use self::script::{SCRIPTS, Scripts};
 use self::steps::Builder;
 pub use crate::lower::{Operators, Problem};

@@ -4,6 +4,8 @@ use bump_into::BumpInto;
 use rushlight_pte::{self as pte, OperatorName};
 
 use super::layout::{Layout, alias, dense, describe, item, lie_alike};
+#[cfg(feature = "ethos-u")]
+use super::npu::{self, Partition};
 use super::{LoadError, Room, filled};
 use crate::lower::{Group, Id, Lowered, Operators, Problem, Value, Values, assign, require, reserve};
 use crate::script::{self, Entry, Frame, Instruction, Placed, Range, SCALAR_BYTES, Script};
@@ -19,7 +21,7 @@ pub struct Scripts {
 /// Describes the inputs and outputs, and gives the script and its arena's size.
 type Load = for<'a> fn(
     &Layout<'a, '_>,
-    &Operators,
+    &Operators<'a>,
     &BumpInto<'a>,
     &mut [TensorInfo],
 ) -> Result<(&'a Script<'a>, usize), LoadError<'a>>;
@@ -64,6 +66,10 @@ fn count<'a>(layout: &Layout<'a, '_>) -> Result<Counts, LoadError<'a>> {
     for instruction in method.instructions() {
         match instruction? {
             pte::Instruction::Kernel { arguments, .. } => add(0, arguments.len(), 0),
+            #[cfg(feature = "ethos-u")]
+            pte::Instruction::Delegate { delegate, arguments } if npu::is_ours(delegate.backend) => {
+                add(Partition::ENTRIES, Partition::ENTRIES + arguments.len(), 0)
+            }
             pte::Instruction::Delegate { delegate, arguments } => {
                 let details = 1 + 2 * delegate.compile_specs().count();
                 add(details, details + arguments.len(), 0);
@@ -183,6 +189,11 @@ impl<'a> Builder<'_, 'a> {
                 }
                 Instruction::Call { lower: operator.lower, arguments }
             }
+            // `load` fills this in, since a refusal says more than a `Problem` can.
+            #[cfg(feature = "ethos-u")]
+            pte::Instruction::Delegate { delegate, .. } if npu::is_ours(delegate.backend) => {
+                Instruction::Steps([0; 2])
+            }
             pte::Instruction::Delegate { delegate, arguments } => {
                 let (arguments, start) = (self.list(arguments)?, self.items.len as u32);
                 let specs = delegate.compile_specs().flat_map(|(key, value)| [key.as_bytes(), value]);
@@ -247,7 +258,7 @@ impl<'a> Builder<'_, 'a> {
 
 fn load<'a>(
     layout: &Layout<'a, '_>,
-    operators: &Operators,
+    operators: &Operators<'a>,
     memory: &BumpInto<'a>,
     boundary: &mut [TensorInfo],
 ) -> Result<(&'a Script<'a>, usize), LoadError<'a>> {
@@ -271,6 +282,17 @@ fn load<'a>(
         filled(memory, method.instructions().len(), Instruction::Steps([0; 2])).ok_or(NO_MEMORY)?;
     for (slot, instruction) in instructions.iter_mut().zip(method.instructions()) {
         *slot = builder.instruction(instruction?, operators)?;
+    }
+    #[cfg(feature = "ethos-u")]
+    for call @ (index, _, ids) in npu::calls(&method) {
+        let (partition, [start, _]) = (Partition::new(layout, operators.npu, call)?, builder.list(ids)?);
+        for entry in partition.entries() {
+            builder.items.push(builder.values.push(entry)?)?;
+        }
+        instructions[index] = Instruction::Call {
+            lower: Partition::lower_entries,
+            arguments: [start, builder.items.len as u32],
+        };
     }
     // A number that nothing reads was built into the graph, and the caller cannot change it.
     let traced = |id: i32| method.value(id.into()).map(|value| layout.plain(&value));

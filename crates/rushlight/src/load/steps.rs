@@ -5,6 +5,8 @@ use rushlight_kernels::{Fill, Kernel};
 use rushlight_pte::Instruction;
 
 use super::layout::{DERIVED, Layout};
+#[cfg(feature = "ethos-u")]
+use super::npu;
 use super::values::FileValues;
 use super::{LoadError, Room, filled};
 use crate::lower::{
@@ -13,7 +15,7 @@ use crate::lower::{
 use crate::{Buffer, ISA, Space, StateTensor, Step};
 
 /// Until the steps are final, their `kernel` only says whether it keeps some of what it writes to.
-const UPDATES: u16 = 1;
+pub const UPDATES: u16 = 1;
 
 pub struct Tables<'t, 'm> {
     memory: &'t BumpInto<'m>,
@@ -76,7 +78,7 @@ impl<'t, 'm> Builder<'t, 'm> {
     pub fn lower<'a>(
         &mut self,
         layout: &Layout<'a, '_>,
-        operators: &Operators,
+        operators: &Operators<'a>,
         state: &[StateTensor],
     ) -> Result<(), LoadError<'a>> {
         let (mut values, constants) = (FileValues::new(layout)?, &layout.constants());
@@ -84,6 +86,21 @@ impl<'t, 'm> Builder<'t, 'm> {
         for (index, instruction) in layout.method.instructions().enumerate() {
             let (operator, ids) = match instruction? {
                 Instruction::Kernel { operator, arguments } => (operator, arguments.bytes().as_chunks().0),
+                #[cfg(feature = "ethos-u")]
+                Instruction::Delegate { delegate, arguments: ids } if npu::is_ours(delegate.backend) => {
+                    let partition = npu::Partition::new(layout, operators.npu, (index, delegate, ids))?;
+                    values.instruction = index;
+                    let arguments =
+                        Arguments { values: &mut values, ids: ids.bytes().as_chunks().0, constants };
+                    partition.lower(&mut Call {
+                        arguments,
+                        sink: self,
+                        instruction: index as u16,
+                        isa: ISA,
+                        temporaries,
+                    })?;
+                    continue;
+                }
                 Instruction::Free => continue,
                 _ => return Err(Problem::Dynamic.into()),
             };
@@ -119,7 +136,16 @@ impl<'t, 'm> Builder<'t, 'm> {
             }
         }
         if let Some(tables) = &mut self.tables {
-            self.step_count = tables.drop_unread(self.step_count, state);
+            let (first, count) = (tables.drop_unread(self.step_count, state), self.step_count);
+            #[cfg(feature = "ethos-u")]
+            let first = first
+                + npu::direct::remove_copies(
+                    &mut tables.steps[first..count],
+                    &mut tables.kernels[first..count],
+                    &layout.npu.scratch,
+                    (state, layout.shared_bytes),
+                );
+            self.step_count = tables.number(first..count);
             require(
                 reads_only_what_it_wrote(&tables.steps[..self.step_count], state),
                 "it reads memory before writing it",
@@ -142,8 +168,8 @@ impl<'t, 'm> Builder<'t, 'm> {
 }
 
 impl Tables<'_, '_> {
-    /// Drops the steps whose results nothing reads, such as a pooling's indices, and gives how many are
-    /// left. What is written is soon read or written over, so this is quick.
+    /// Drops the steps whose results nothing reads, such as a pooling's indices, and gives where those that
+    /// are left start. What is written is soon read or written over, so this is quick.
     fn drop_unread(&mut self, count: usize, state: &[StateTensor]) -> usize {
         let mut first = count;
         for index in (0..count).rev() {
@@ -164,11 +190,16 @@ impl Tables<'_, '_> {
                 (self.steps[first], self.kernels[first]) = (step, self.kernels[index]);
             }
         }
-        for (index, from) in (first..count).enumerate() {
+        first
+    }
+
+    /// Moves the steps that are left to the front, and gives how many they are.
+    fn number(&mut self, left: core::ops::Range<usize>) -> usize {
+        for (index, from) in left.clone().enumerate() {
             (self.steps[index], self.kernels[index]) =
                 (Step { kernel: index as u16, ..self.steps[from] }, self.kernels[from]);
         }
-        count - first
+        left.end - left.start
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Operators<'a> {
     /// For control flow, dynamic shapes and extensions.
     #[cfg(feature = "load")]
     pub scripts: Option<crate::load::Scripts>,
+    #[cfg(all(feature = "load", feature = "ethos-u"))]
+    pub npu: crate::load::NpuChoice<'a>,
 }
 
 /// Whether `full` is an operator's name and its overload, which may be empty.
@@ -32,12 +34,22 @@ pub(crate) fn is_called(full: &str, name: &str, overload: &str) -> bool {
 }
 
 impl<'a> Operators<'a> {
+    /// To give the fields that a selection does not name, which depend on this crate's features.
+    pub const EMPTY: Self = Self {
+        table: &[],
+        extensions: &[],
+        #[cfg(feature = "load")]
+        scripts: None,
+        #[cfg(all(feature = "load", feature = "ethos-u"))]
+        npu: crate::load::NpuChoice::Any,
+    };
+
     #[cfg(feature = "load")]
     // An image that does not call this does not even compile what it names.
     #[cfg_attr(target_os = "none", inline)]
     pub fn all() -> Self {
         let table = const { &ops::table::<{ super::ALL_DTYPES }>() };
-        Self { table, extensions: &[], scripts: Some(crate::load::SCRIPTS) }
+        Self { table, scripts: Some(crate::load::SCRIPTS), ..Self::EMPTY }
     }
 
     #[inline(never)]

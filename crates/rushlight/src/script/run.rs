@@ -42,7 +42,14 @@ impl Memory<'_, '_> {
     #[inline(never)]
     fn run_step(&mut self, step: &Step, kernel: &dyn Kernel) -> Lowered {
         let fits = step.write.span().end.max(step.scratch.span().end) <= self.arena.len();
-        Ok(self.execute(step, kernel).ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?)
+        let done = self.execute(step, kernel);
+        #[cfg(feature = "ethos-u")]
+        let done = done.or_else(|| {
+            crate::npu::offload(self.arena, self.constants, step, kernel)?
+                .map_err(|fault| self.fault = Some(fault))
+                .ok()
+        });
+        Ok(done.ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?)
     }
 
     fn bytes(&self, buffer: Buffer) -> &[u8] {
@@ -147,11 +154,25 @@ pub fn run(
     for (index, input) in inputs.iter().enumerate() {
         receive(&mut frame, arena, index, input, shapes.get(index))?;
     }
-    let (mut memory, mut index) =
-        (Memory { arena, constants: plan.constants, inputs: &[], outputs: &mut [] }, 0);
+    let (mut memory, mut index) = (
+        Memory {
+            arena,
+            constants: plan.constants,
+            inputs: &[],
+            outputs: &mut [],
+            #[cfg(feature = "ethos-u")]
+            fault: None,
+        },
+        0,
+    );
     while index < script.instructions.len() {
-        index = advance(plan, &mut frame, &mut memory, index)
-            .map_err(|problem| Error::Instruction { index, problem })?;
+        index = advance(plan, &mut frame, &mut memory, index).map_err(|problem| {
+            #[cfg(feature = "ethos-u")]
+            if let Some(fault) = memory.fault {
+                return Error::Npu(fault);
+            }
+            Error::Instruction { index, problem }
+        })?;
     }
     for (&id, output) in script.list(script.outputs).iter().zip(outputs) {
         let bits;
