@@ -244,25 +244,23 @@ fn write_state_directly(graph: &mut Graph) {
 /// Drops the copies into a job's scratch that loading must keep, because there the jobs share one.
 fn write_npu_inputs_directly(graph: &mut Graph) {
     let (links, mut dropped) = (graph.links(), Vec::new());
-    let places: Vec<_> = (graph.nodes.iter())
-        .map(|node| node.write_offset..node.write_offset + node.op.footprint(0..node.op.rows()).write.len())
-        .collect();
-    for (copy, place) in places.iter().enumerate().rev() {
+    let place_of =
+        |node: &Node| node.write_offset..node.write_offset + node.op.footprint(0..node.op.rows()).write.len();
+    for copy in (0..graph.nodes.len()).rev() {
         let Node { op: Op::DenseCopy(_), reads: [Some(Use { tensor, .. }), ..], write, write_offset, .. } =
             graph.nodes[copy]
         else {
             continue;
         };
         // Of inputs that Vela gave the same place, the last must stay the last.
-        let follows_another = links[write]
-            .writers
-            .iter()
-            .any(|&other| other < copy && places[other].start < place.end && place.start < places[other].end);
+        let place = place_of(&graph.nodes[copy]);
+        let others = graph.nodes[..copy].iter().filter(|other| other.write == write).map(place_of);
+        let follows_another = || { others }.any(|other| other.start < place.end && place.start < other.end);
         if matches!(graph.tensors[write].home, Home::Npu)
             && graph.is_movable(tensor)
             && graph.tensors[tensor].bytes == place.len()
             && links[tensor].readers == [copy]
-            && !follows_another
+            && !follows_another()
         {
             for &writer in &links[tensor].writers {
                 (graph.nodes[writer].write, graph.nodes[writer].write_offset) = (write, write_offset);

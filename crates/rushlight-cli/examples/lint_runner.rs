@@ -17,7 +17,11 @@ fn main() -> Result<()> {
         let baked = model.with(&Extensions::default(), |loader, program| {
             rushlight_bake::bake(loader, program, BakeFlags::default().options(core.isa))
         })?;
-        for firmware in [Firmware::Baked(&baked), Firmware::Loading(None), Firmware::KernelTests] {
+        let with_npu = (core.name == "cortex-m55").then_some(Firmware::LoadingWithNpu);
+        for firmware in [Firmware::Baked(&baked), Firmware::Loading(None), Firmware::KernelTests]
+            .into_iter()
+            .chain(with_npu)
+        {
             firmware.cargo(core, &["clippy", "--", "-Dwarnings"], None)?;
         }
     }

@@ -9,6 +9,7 @@ use rushlight_bake::{Optimize, Options};
 
 use crate::cores::Core;
 use crate::files::{Extensions, FileArgs};
+use crate::npu::NpuFlags;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Goal {
@@ -59,6 +60,8 @@ pub struct Args {
     isa: Option<Kernels>,
     #[command(flatten)]
     flags: BakeFlags,
+    #[command(flatten)]
+    npu: NpuFlags,
     /// A name to put in all that model.h defines, for one model among several
     #[arg(long, value_parser = identifier)]
     name: Option<String>,
@@ -80,7 +83,7 @@ pub fn run(args: Args) -> Result<()> {
         None => args.core.map_or(Isa::Plain, |core| core.isa),
     };
     args.files.read()?.with(&args.extensions, |loader, program| {
-        let baked = rushlight_bake::bake(loader, program, args.flags.options(isa))?;
+        let baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
         baked.write(&args.output)?;
         if let Some(name) = &args.name {
             crate::paths::write_whole(&args.output.join("model.h"), baked.named_header(name).as_bytes())?;

@@ -36,6 +36,8 @@ pub enum Firmware<'a> {
     Baked(&'a Baked),
     /// With every operator, or some.
     Loading(Option<&'a Selection>),
+    /// With every operator and the Ethos-U delegate.
+    LoadingWithNpu,
     KernelTests,
 }
 
@@ -50,6 +52,7 @@ impl Firmware<'_> {
             Self::Baked(baked) if baked.options.optimize == Optimize::Size => ("small", true),
             Self::Baked(_) => ("baked", false),
             Self::Loading(Some(_)) => ("selected", false),
+            Self::LoadingWithNpu => ("npu", false),
             Self::Loading(None) | Self::KernelTests => ("loading", false),
         };
         let directory = cache_dir().join("runner").join(core.name);
@@ -83,14 +86,16 @@ impl Firmware<'_> {
                 fs::write(directory.join("selected.rs"), selection_source(selection))?;
                 cargo.args(["--features", "selected"]);
             }
-            Self::Loading(None) => _ = cargo.args(["--features", "load,dynamic"]),
+            Self::Loading(None) | Self::LoadingWithNpu => _ = cargo.args(["--features", "load,dynamic"]),
             Self::KernelTests => {}
         }
-        let is_dynamic = match self {
-            Self::Baked(baked) => baked.has_script(),
-            Self::Loading(selection) => selection.is_some_and(|selection| selection.scripts),
-            Self::KernelTests => false,
+        let (is_dynamic, uses_npu) = match self {
+            Self::Baked(baked) => (baked.has_script(), baked.uses_npu()),
+            Self::Loading(Some(selection)) => (selection.scripts, selection.uses_npu),
+            Self::LoadingWithNpu => (false, true),
+            Self::Loading(None) | Self::KernelTests => (false, false),
         };
+        cargo.args(uses_npu.then_some("--features=ethos-u"));
         cargo.args(is_dynamic.then_some("--features=dynamic"));
         cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
         // Panic locations hold paths, which must not make the code's size differ between machines.

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::bake::BakeFlags;
 use crate::cores::Core;
 use crate::files::{Extensions, FileArgs};
+use crate::partitions;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +29,9 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// List the command stream of each Ethos-U delegate
+    #[arg(long, conflicts_with = "json")]
+    commands: bool,
 }
 
 fn operator_counts(method: &Method) -> Result<BTreeMap<String, usize>> {
@@ -67,6 +71,7 @@ fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<V
         "operators": operator_counts(method)?,
         "delegates": method.delegates().map(|delegate| delegate.backend).collect::<Vec<_>>(),
         "compile_specs": compile_specs(method).into_iter().map(|(_, spec)| spec.ok()).collect::<Vec<_>>(),
+        "npu_jobs": partitions::of(method, loader.data)?,
         "missing_operators": missing.collect::<Vec<_>>(),
     });
     if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.method(method.name())?))) {
@@ -81,7 +86,23 @@ fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<V
     Ok(description)
 }
 
+fn print_delegates(loader: &Loader, method: &Method) -> Result<()> {
+    let mut specs = compile_specs(method);
+    specs.dedup();
+    for (backend, spec) in specs {
+        match spec {
+            Ok(spec) => println!("  {backend}, for {spec}"),
+            Err(error) => println!("  {}: {error}", backend.escape_debug()),
+        }
+    }
+    partitions::of(method, loader.data)?.iter().for_each(|partition| println!("  {partition}"));
+    Ok(())
+}
+
 fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
+    if args.commands {
+        return partitions::list_commands(program, loader.data, &mut std::io::stdout().lock());
+    }
     // A model that cannot run is still worth looking into.
     let runnable = program.methods().all(|method| Missing::of(method, loader.operators).is_none());
     let baked = runnable
@@ -97,6 +118,7 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
             "core": args.on.name,
             "runnable": runnable,
             "model_bytes": baked.as_ref().map(Baked::model_bytes),
+            "fast_scratch_bytes": baked.as_ref().map(Baked::fast_scratch_bytes),
             "methods": methods,
         });
         println!("{description:#}");
@@ -107,18 +129,17 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
             args.on.name,
             baked.report(program)
         );
+        for method in program.methods().filter(|method| method.delegates().next().is_some()) {
+            println!("Delegates of method {:?}", method.name());
+            print_delegates(loader, &method)?;
+        }
     } else {
         for method in program.methods() {
             println!("Method {:?}", method.name());
             operator_counts(&method)?
                 .iter()
                 .for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
-            for (backend, spec) in compile_specs(&method) {
-                match spec {
-                    Ok(spec) => println!("  {backend}, for {spec}"),
-                    Err(error) => println!("  {backend}: {error}"),
-                }
-            }
+            print_delegates(loader, &method)?;
             Missing::of(method, loader.operators)
                 .into_iter()
                 .for_each(|missing| println!("It cannot run: {missing}"));

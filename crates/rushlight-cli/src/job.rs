@@ -10,7 +10,7 @@ use rushlight_pte::Instruction;
 use crate::bake::BakeFlags;
 use crate::cores::Place;
 use crate::files::{Extensions, FileArgs, ModelFiles};
-use crate::npy;
+use crate::{npu, npy};
 
 #[derive(clap::Args)]
 pub struct JobArgs {
@@ -45,6 +45,7 @@ pub struct Job {
     pub method: String,
     /// `None` if the model is to be loaded.
     pub baked: Option<Baked>,
+    pub uses_npu: bool,
     pub outputs: Vec<TensorInfo>,
     pub calls: Calls,
 }
@@ -79,16 +80,17 @@ fn read_calls(paths: &[PathBuf], infos: &[TensorInfo]) -> Result<Calls> {
 impl Job {
     pub fn new(args: &JobArgs) -> Result<Self> {
         let files = args.files.read()?;
-        let (method, baked) = files.with(&Extensions::default(), |loader, program| {
+        let (method, uses_npu, baked) = files.with(&Extensions::default(), |loader, program| {
             let method = method_name(program, args.method.as_deref())?;
             Ok((
                 method,
+                npu::is_needed(program),
                 (!args.loaded)
                     .then(|| rushlight_bake::bake(loader, program, args.flags.options(args.on.isa())))
                     .transpose()?,
             ))
         })?;
-        let mut job = Self { files, method, baked, outputs: Vec::new(), calls: Vec::new() };
+        let mut job = Self { files, method, baked, uses_npu, outputs: Vec::new(), calls: Vec::new() };
         let inputs;
         (inputs, job.outputs) = job.with_plan(|plan| Ok((plan.inputs.to_vec(), plan.outputs.to_vec())))?;
         job.calls = read_calls(&args.inputs, &inputs)?;
@@ -131,6 +133,7 @@ impl Job {
 
 /// Makes the calls in order, on one instance.
 pub fn run_plan(plan: &Plan, calls: &Calls) -> Result<Calls> {
+    npu::install_simulator();
     let mut arena = AlignedBytes::zeroed(plan.arena_bytes);
     let mut model = Model::new(plan, &mut arena)?;
     let call = |tensors: &Vec<Tensor>| {

@@ -5,7 +5,9 @@ pub mod bench;
 pub mod doctor;
 pub mod export;
 pub mod inspect;
+pub mod npu;
 pub mod operators;
+mod partitions;
 pub mod run;
 pub mod suite;
 

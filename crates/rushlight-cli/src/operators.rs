@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rushlight::DType;
+use rushlight::load::NpuChoice;
 use rushlight::lower::{Group, Operators};
 use rushlight_bake::{Selection, selection_source};
 
 use crate::files::{Extensions, FileArgs};
+use crate::npu::NpuFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +28,8 @@ pub struct Args {
     data: Vec<PathBuf>,
     #[command(flatten)]
     extensions: Extensions,
+    #[command(flatten)]
+    npu: NpuFlags,
     /// Write the selection as a Rust expression of type Operators
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -58,9 +62,14 @@ pub fn run(args: Args) -> Result<()> {
     args.group.iter().for_each(|&group| selection.add_group(group));
     args.dtype.iter().chain([&DType::F32]).for_each(|&dtype| selection.add_dtype(dtype));
     args.extensions.names.iter().for_each(|name| selection.add_extension(name));
+    if let NpuChoice::Only { variant, memory_mode } = args.npu.choice() {
+        selection.npu = Some((variant, memory_mode.map(Into::into)));
+    }
     for model in &args.model {
         let files = FileArgs { model: model.clone(), data: args.data.clone() }.read()?;
-        files.with(&args.extensions, |loader, program| selection.add_program(loader, program))?;
+        files.with(&args.extensions, |loader, program| {
+            selection.add_program(&args.npu.apply(loader), program)
+        })?;
     }
     if let Some(path) = &args.output {
         return fs::write(path, selection_source(&selection))

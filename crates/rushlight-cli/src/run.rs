@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use crate::cores::Place;
 use crate::firmware::{Firmware, Session};
 use crate::job::{Job, JobArgs, Tensor};
-use crate::npy;
+use crate::{npu, npy};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,10 +24,13 @@ pub fn run(args: Args) -> Result<()> {
     let results = match args.job.on {
         Place::Host => job.run_on_host()?,
         Place::Core(core) => {
-            Session::new(core, job.baked.as_ref().map_or(Firmware::Loading(None), Firmware::Baked))?
-                .run(&job, &[])?
+            let loading = if job.uses_npu { Firmware::LoadingWithNpu } else { Firmware::Loading(None) };
+            Session::new(core, job.baked.as_ref().map_or(loading, Firmware::Baked))?.run(&job, &[])?
         }
     };
+    if job.uses_npu {
+        eprintln!("{}", npu::SIMULATED);
+    }
     for (call, outputs) in results.iter().enumerate() {
         let directory =
             if call == 0 { args.output.clone() } else { args.output.join(format!("call_{call}")) };

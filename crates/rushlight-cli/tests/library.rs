@@ -155,7 +155,7 @@ fn a_loader_refuses_what_was_left_out_of_it_by_name() {
         let loader = Loader { operators, data: &[DataFile::parse(&weights).unwrap()] };
         loader.memory_needed(&Program::parse(file).unwrap(), "forward").unwrap_err().to_string()
     };
-    let chosen = Operators { table, extensions: &[], scripts: None };
+    let chosen = Operators { table, ..Operators::EMPTY };
     assert!(
         refusal(Operators { table: &table[1..], ..chosen }, &tally)
             .ends_with("does not have:\n  operator aten::add.out")

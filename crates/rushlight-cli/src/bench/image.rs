@@ -1,16 +1,26 @@
 //! Divides the runner's image into harness, model and code.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
 use crate::meter::Phase;
 
-/// Parts of the names of start-up code and the harness. Whatever has none of them, or no name at
+/// Parts of the names of start-up code, the harness and the NPU. Whatever has none of them, or no name at
 /// all, counts as the runtime's.
-const HARNESS: [&str; 6] =
-    ["rushlight_runner", "cortex_m", "semihosting", "embedded_alloc", "linked_list_allocator", "HardFault"];
+const HARNESS: [&str; 9] = [
+    "rushlight_runner",
+    "cortex_m",
+    "semihosting",
+    "embedded_alloc",
+    "linked_list_allocator",
+    "HardFault",
+    "rushlight_ethosu_sim",
+    "rushlight_simulate_npu",
+    "rushlight_drive_npu",
+];
 const MODEL: &str = "rushlight_model::";
 
 pub struct Image {
@@ -62,9 +72,20 @@ impl Image {
         Ok(image)
     }
 
-    /// The addresses of the functions whose names end in `part`.
+    /// The addresses of the functions whose names end in `part`. One that only returns is left out, since
+    /// the compiler may have merged it with others.
     pub fn entries(&self, part: &str) -> impl Iterator<Item = u64> {
-        self.symbols.iter().filter(move |(_, (name, _))| name.ends_with(part)).map(|(&address, _)| address)
+        self.symbols
+            .iter()
+            .filter(move |(_, (name, size))| name.ends_with(part) && *size > 8)
+            .map(|(&address, _)| address)
+    }
+
+    pub fn function(&self, wanted: &str) -> Option<Range<u64>> {
+        self.symbols
+            .iter()
+            .find(|(_, (name, _))| name == wanted)
+            .map(|(&start, (_, size))| start..start + size)
     }
 
     /// The instructions that each function ran, most first.

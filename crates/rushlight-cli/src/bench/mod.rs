@@ -2,6 +2,7 @@
 
 mod cycles;
 mod image;
+mod npu;
 mod operators;
 
 use std::fs;
@@ -22,6 +23,7 @@ use crate::files::Extensions;
 use crate::firmware::{Firmware, Session};
 use crate::job::{Job, JobArgs, run_plan};
 use crate::meter::{self, Phase};
+use crate::npu::SIMULATED;
 use crate::paths::cache_dir;
 
 #[derive(clap::Args)]
@@ -38,12 +40,16 @@ struct Figures {
     instructions: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     estimated_cycles: Option<u64>,
+    /// Of the NPU's driver and of the simulator behind it. No other count has these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    simulated_npu_instructions: Option<u64>,
     load_instructions: u64,
     macs: u64,
     code_bytes: u64,
     model_bytes: u64,
     ram_bytes: u64,
     arena_bytes: u64,
+    fast_scratch_bytes: u64,
     stack_bytes: u64,
     /// The caller's own arrays, which `ram_bytes` leaves out.
     input_bytes: u64,
@@ -72,9 +78,12 @@ fn time_on_host(job: &Job, as_json: bool) -> Result<()> {
         times.sort();
         let (median, macs, arena_bytes) = (times[times.len() / 2], macs(plan), plan.arena_bytes);
         if as_json {
-            println!("{}", json!({ "seconds": median.as_secs_f64(), "macs": macs, "arena_bytes": arena_bytes }));
+            println!("{}", json!({ "seconds": median.as_secs_f64(), "macs": macs, "arena_bytes": arena_bytes, "simulated_npu": job.uses_npu }));
         } else {
             println!("One inference on the host: {median:.2?}, {macs} multiply-accumulates, {arena_bytes} bytes of arena");
+            if job.uses_npu {
+                println!("{SIMULATED} That time is the simulator's.");
+            }
         }
         Ok(())
     })
@@ -93,11 +102,20 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
     let divider = job.with_plan(|plan| Ok(operators::divider(plan)))?;
-    let marks: Vec<_> = [image.mark].into_iter().chain(image.entries(divider)).collect();
+    let boundary = job.uses_npu.then(|| npu::Boundary::of(&image)).transpose()?;
+    let marks: Vec<_> = [image.mark]
+        .into_iter()
+        .chain(image.entries(divider))
+        .chain(boundary.iter().flat_map(npu::Boundary::marks))
+        .collect();
     session.run(job, &["-plugin", &meter::install(&session, "mark", &marks)?])?;
 
     // The firmware marks both ends of finding its plan, of preparing it, and of the inference.
-    let phases = meter::phases(&session)?;
+    let (mut phases, mut simulated_npu_instructions) = (meter::phases(&session)?, None);
+    if let Some(boundary) = &boundary {
+        let (kept, taken) = boundary.separate(phases, job.with_plan(|plan| Ok(plan.script.is_none()))?);
+        (phases, simulated_npu_instructions) = (kept, Some(taken));
+    }
     let ([_, find, _, prepare, _], parts) =
         phases.split_first_chunk().context("the counts are incomplete")?;
     let (inference, method) = (
@@ -110,6 +128,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         .ok()
         .context("the sizes are incomplete")?;
     let [arena_bytes, state_bytes, stack_bytes] = memory.map(u64::from);
+    let fast_scratch_bytes = job.with_plan(|plan| Ok(plan.fast_scratch_bytes() as u64))?;
 
     let mut hasher = DefaultHasher::new();
     hasher.write(&job.files.program.bytes);
@@ -125,6 +144,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         } else {
             None
         },
+        simulated_npu_instructions,
         load_instructions: find.instructions() + prepare.instructions(),
         macs: job.with_plan(|plan| Ok(macs(plan)))?,
         code_bytes: image.code_bytes,
@@ -133,8 +153,9 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         } else {
             job.files.data.iter().chain([&job.files.program]).map(|file| file.bytes.len() as u64).sum()
         },
-        ram_bytes: arena_bytes + state_bytes + stack_bytes + image.static_bytes,
+        ram_bytes: arena_bytes + fast_scratch_bytes + state_bytes + stack_bytes + image.static_bytes,
         arena_bytes,
+        fast_scratch_bytes,
         stack_bytes,
         input_bytes: job.calls[0].iter().map(|tensor| tensor.bytes.len() as u64).sum(),
         operators,
@@ -159,10 +180,16 @@ fn print(figures: &Figures, image: &Image, inference: &Phase) {
         ("model bytes", Some(figures.model_bytes)),
         ("RAM bytes", Some(figures.ram_bytes)),
         ("  arena", Some(figures.arena_bytes)),
+        ("  fast scratch", Some(figures.fast_scratch_bytes).filter(|&bytes| bytes > 0)),
         ("  stack", Some(figures.stack_bytes)),
     ];
     for (label, value) in rows.into_iter().filter_map(|(label, value)| Some((label, value?))) {
         println!("  {label:<22} {value:>12}");
+    }
+    if let Some(instructions) = figures.simulated_npu_instructions {
+        println!("{SIMULATED}");
+        println!("  These counts leave out the {instructions} instructions of its driver and the simulator.");
+        println!("  The stack includes theirs.");
     }
     if !figures.operators.is_empty() {
         println!("Instructions by operator, and for each byte that it writes");

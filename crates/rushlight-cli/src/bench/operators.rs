@@ -32,11 +32,14 @@ pub fn costs(method: &Method, plan: &Plan, parts: &[Phase]) -> Vec<Cost> {
     let mut costs = BTreeMap::<String, Cost>::new();
     for (&(index, bytes), part) in owners.iter().zip(parts).filter(|_| !jumps && owners.len() == parts.len())
     {
-        if let Ok(Instruction::Kernel { operator, .. }) = method.instruction(index) {
-            let cost = costs.entry(operator.to_string()).or_default();
-            (cost.instructions, cost.bytes) =
-                (cost.instructions + part.instructions(), cost.bytes + u64::from(bytes));
-        }
+        let operator = match method.instruction(index) {
+            Ok(Instruction::Kernel { operator, .. }) => operator.to_string(),
+            Ok(Instruction::Delegate { delegate, .. }) => delegate.backend.escape_debug().to_string(),
+            _ => continue,
+        };
+        let cost = costs.entry(operator).or_default();
+        (cost.instructions, cost.bytes) =
+            (cost.instructions + part.instructions(), cost.bytes + u64::from(bytes));
     }
     let mut costs: Vec<_> = costs.into_iter().map(|(operator, cost)| Cost { operator, ..cost }).collect();
     costs.sort_by_key(|cost| std::cmp::Reverse(cost.instructions));
