@@ -120,7 +120,9 @@ pub trait Kernel: Sync {
     fn run(&self, rows: Span, io: Io) -> Done;
 
     #[cfg(feature = "npu")]
-    fn npu_job(&self) -> Option<&crate::NpuJob>;
+    fn npu_job(&self) -> Option<&crate::NpuJob> {
+        None
+    }
 
     /// For baking, which looks inside.
     #[cfg(not(target_os = "none"))]
