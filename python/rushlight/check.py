@@ -30,6 +30,8 @@ class Fidelity:
     from_quantised: Sequence[Difference] | None
     # The outputs that vary between calls in PyTorch, but too little for the export to show it.
     flattened: Sequence[int] = ()
+    # Of the first call, if the executor ran delegates. The reference model is too slow for them all.
+    from_reference_model: Sequence[Difference] = ()
 
 
 def check(model: Model, target: Target, program: Program, executor: Executor) -> Fidelity:
@@ -76,7 +78,12 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
             raise refusal(output, "the quantised PyTorch graph", difference)
         if tolerance.is_lost(from_original[output]):
             raise refusal(output, "PyTorch", from_original[output])
-    return Fidelity(run, from_original, from_quantised, flattened)
+    from_reference_model: Sequence[Difference] = ()
+    if run.on_executor and program.partitions:
+        from_reference_model = differences(
+            run.outputs[:1], running.on_reference_model(program, run.inputs[:1])
+        )
+    return Fidelity(run, from_original, from_quantised, flattened, from_reference_model)
 
 
 def _with_call(difference: Difference) -> str:

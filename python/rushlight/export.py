@@ -40,7 +40,7 @@ def export(model: Model, target: Target, executor: Executor) -> Export:
         *([summary.calibration(model)] if target.quantization else []),
         *summary.fidelity(fidelity, target),
         *summary.integer_tensors(program),
-        summary.size(program, fidelity, target),
+        summary.size(program, fidelity),
         *summary.places(placed, target),
     ]
     return Export(program, fidelity, placed, lines)

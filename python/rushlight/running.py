@@ -42,13 +42,18 @@ def run(program: Program, executor: Executor, calls: Sequence[Tensors]) -> Run:
     elif missing := [name for each in inspection["methods"] for name in each["missing_operators"]]:
         raise ExportError(f"Rushlight cannot run the exported model: it lacks {', '.join(missing)}")
     else:
-        outputs = call_each(_with_reference_model(method, program.partitions), inputs)
+        outputs = on_reference_model(program, inputs)
     return Run(
         inspection,
         inputs,
         outputs,
         [method.boundary.decode(each) if method.boundary else each for each in outputs],
     )
+
+
+def on_reference_model(program: Program, calls: Sequence[Tensors]) -> list[Tensors]:
+    """Makes calls in PyTorch and the TOSA reference model, with tensors as the file takes and gives them."""
+    return call_each(_with_reference_model(program.methods["forward"], program.partitions), calls)
 
 
 def _with_reference_model(method: Method, partitions: Partitions) -> GraphModule:

@@ -1,6 +1,5 @@
 """What an export tells the user: its calibration, its error, its size and where it runs."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +8,7 @@ from rushlight.check import Fidelity
 from rushlight.lowering import Program
 from rushlight.model import Model
 from rushlight.placement import Place, Placed
-from rushlight.targets import CortexM, EthosU, Portable, Target, Vgf
+from rushlight.targets import CortexM, Portable, Target, Vgf
 
 
 def calibration(model: Model) -> str:
@@ -24,15 +23,25 @@ def calibration(model: Model) -> str:
 def fidelity(found: Fidelity, target: Target) -> Iterator[str]:
     calls = len(found.run.results)
     if found.run.on_executor:
-        yield f"checked on the executor over {calls} calls"
+        npu = (
+            " and the simulated NPU"
+            if any(each["npu_jobs"] for each in found.run.inspection["methods"])
+            else ""
+        )
+        yield f"checked on the executor{npu} over {calls} calls"
     else:
-        compiler = {EthosU: "Vela", Vgf: "the model converter"}.get(type(target))
-        caveat = f"; what {compiler} made of the TOSA graph was not run" if compiler else ""
+        caveat = (
+            "; what the model converter made of the TOSA graph was not run" if isinstance(target, Vgf) else ""
+        )
         yield f"checked on the TOSA reference model over {calls} calls{caveat}"
     for output, difference in enumerate(found.from_original):
         yield f"output {output} differs from PyTorch by {difference}"
         if found.from_quantised:
             yield f"output {output} differs from the quantised graph by {found.from_quantised[output]}"
+        if found.from_reference_model:
+            gap = found.from_reference_model[output]
+            relation, amount = ("differs from", f" by {gap}") if gap.largest else ("equals", "")
+            yield f"output {output} {relation} the TOSA reference model's on the first call{amount}"
         if output in found.flattened:
             yield f"output {output} is the same on every sample: PyTorch's varies too faintly to survive"
 
@@ -47,11 +56,13 @@ def integer_tensors(program: Program) -> Iterator[str]:
                     yield f"{role} {index} is {dtype}, with {scale}"
 
 
-def size(program: Program, found: Fidelity, target: Target) -> str:
+def size(program: Program, found: Fidelity) -> str:
     inspection = found.run.inspection
     if found.run.on_executor:
         flash, ram = inspection["model_bytes"], max(each["arena_bytes"] for each in inspection["methods"])
         scope = f"when baked for {inspection['core']}; kernels come on top"
+        if fast := inspection["fast_scratch_bytes"]:
+            scope += f", and so do {fast:,} bytes of SRAM for the NPU"
     else:
         [plan] = program.serialised.executorch_program.execution_plan
         flash, ram, scope = (
@@ -59,21 +70,7 @@ def size(program: Program, found: Fidelity, target: Target) -> str:
             sum(plan.non_const_buffer_sizes[1:]),
             "besides the delegate's own",
         )
-        if isinstance(target, EthosU):
-            scratch = max(map(_scratch_bytes, program.partitions))
-            ram, scope = ram + scratch, f"{scratch:,} of them the NPU's"
     return f"flash {flash:,} bytes and RAM {ram:,} bytes, {scope}"
-
-
-def _scratch_bytes(payload: bytes) -> int:
-    """A Vela payload is a series of blocks: a name, a length, and data padded to 16 bytes."""
-    header, offset = struct.Struct("<16sI12x"), 0
-    while True:
-        name, length = header.unpack_from(payload, offset)
-        offset += header.size
-        if name.rstrip(b"\0") == b"scratch_size":
-            return int.from_bytes(payload[offset : offset + length], "little")
-        offset += -(-length // 16) * 16
 
 
 def places(placed: Sequence[Placed], target: Target) -> Iterator[str]:

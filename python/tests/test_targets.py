@@ -132,6 +132,7 @@ def test_state_and_a_branch_stay_on_the_cpu_between_npu_partitions(executor):
     module = Net(forward, first=conv(), norm=batch_norm(4), last=conv(4), total=torch.zeros(1, 4, 6, 6))
     result = export(model_of(module), U55, executor)
     assert places_of(result, "conv") == [Place.NPU] * 3
+    assert any(line.startswith("checked on the executor and the simulated NPU") for line in result.summary)
     assert result.fidelity.from_original[0].relative < 0.15
     assert any("it carries state" in line for line in result.summary)
 

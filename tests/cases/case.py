@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from rushlight.targets import CortexM, Portable, Quantization, Target
+from rushlight.targets import TARGETS, CortexM, EthosU, Portable, Quantization, Target
+from rushlight.vela import BUILT_IN_CONFIG
 
 FLOWS: dict[str, Target] = {
     "cortex-m": CortexM("cortex-m55"),
@@ -14,6 +15,16 @@ FLOWS: dict[str, Target] = {
     "cortex-m-int16": CortexM("cortex-m55", quantization=Quantization(int16=True)),
     "cortex-m4": CortexM("cortex-m4"),
     "cortex-m4-nhwc": CortexM("cortex-m4", explicit_layout=True),
+    "ethos-u55": TARGETS["ethos-u55-128"],
+    "ethos-u55-int8": EthosU(
+        "ethos-u55-64",
+        "Ethos_U55_High_End_Embedded",
+        "Shared_Sram",
+        BUILT_IN_CONFIG,
+        Quantization(integer_io=True),
+    ),
+    "ethos-u65": TARGETS["ethos-u65-256"],
+    "ethos-u85": TARGETS["ethos-u85-256"],
     "portable": Portable(),
 }
 

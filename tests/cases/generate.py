@@ -18,15 +18,18 @@ from torch.fx import Node
 
 from case import FLOWS, Case, Signature
 from float_cases import FLOAT_CASES
+from npu_cases import FEEDBACK, NPU_CASES
+from npu_state import with_feedback
 from quantised_cases import QUANTISED_CASES
 from rushlight.difference import differences
 from rushlight.executor import call_folder, save_tensors
-from rushlight.lowering import Method, call_lowered, computes_in_float, lower
+from rushlight.lowering import Method, Program, call_lowered, computes_in_float, lower
 from rushlight.model import Model, Tensors, call_each
-from rushlight.targets import CortexM, Target
+from rushlight.running import on_reference_model
+from rushlight.targets import CortexM, EthosU, Target
 
 HERE = Path(__file__).parent
-CASES = QUANTISED_CASES | FLOAT_CASES
+CASES = QUANTISED_CASES | FLOAT_CASES | NPU_CASES | {"npu_state": FEEDBACK}
 CALIBRATION_SAMPLES = 8
 # The second call is louder than the calibration data, so that results saturate.
 GAINS = (1.0, 1.5)
@@ -69,9 +72,31 @@ def step(output: Node) -> float | None:
     return scale
 
 
-def write_method(folder: Path, signature: Signature, model: Model, method: Method, target: Target) -> None:
+def write_calls(folder: Path, calls: Sequence[Tensors], expected: Sequence[Tensors]) -> None:
+    for call, (inputs, outputs) in enumerate(zip(calls, expected, strict=True)):
+        save_tensors(call_folder(folder, call), "input", inputs)
+        save_tensors(call_folder(folder, call), "expected", outputs)
+
+
+def write_feedback(folder: Path, signature: Signature, program: Program) -> bytes:
+    """Gives the file, in which each call's output is the next call's second input."""
+    boundary = program.methods["forward"].boundary
+    assert boundary
+    drawn = [boundary.encode(draw(signature)) for _ in range(3)]
+    calls, states = [inputs[:1] for inputs in drawn], [drawn[0][1:]]
+    for inputs in calls:
+        states += on_reference_model(program, [inputs + states[-1]])
+    write_calls(folder, calls, states[1:])
+    return with_feedback(program, states[0][0])
+
+
+def write_method(
+    folder: Path, signature: Signature, model: Model, program: Program, method: Method, target: Target
+) -> None:
     calls = [draw(signature, gain) for gain in GAINS]
-    if isinstance(target, CortexM):
+    if isinstance(target, EthosU):
+        expected = on_reference_model(program, calls)
+    elif isinstance(target, CortexM):
         expected = call_lowered(method, calls, target)
         loss = differences(
             call_lowered(method, model.samples, target), call_each(model.module, model.samples)
@@ -80,9 +105,7 @@ def write_method(folder: Path, signature: Signature, model: Model, method: Metho
             raise SystemExit(f"{folder}: the export differs from PyTorch by {', '.join(map(str, loss))}")
     else:
         expected = call_each(model.module, calls)
-    for call, (inputs, outputs) in enumerate(zip(calls, expected, strict=True)):
-        save_tensors(call_folder(folder, call), "input", inputs)
-        save_tensors(call_folder(folder, call), "expected", outputs)
+    write_calls(folder, calls, expected)
 
 
 def write_case(name: str, case: Case, flow: str) -> None:
@@ -97,7 +120,11 @@ def write_case(name: str, case: Case, flow: str) -> None:
         if name in QUANTISED_CASES and (in_float := computes_in_float(method)):
             raise SystemExit(f"{folder}: the exporter did not quantise {', '.join(in_float)}")
         shutil.rmtree(folder, ignore_errors=True)
-        write_method(folder, case.methods[method_name], models[method_name], method, target)
+        signature, pte = case.methods[method_name], program.pte
+        if case is FEEDBACK:
+            pte = write_feedback(folder, signature, program)
+        else:
+            write_method(folder, signature, models[method_name], program, method, target)
         meta = {
             "operators": method.operators,
             "max_steps": int(any(operator.startswith(APPROXIMATE) for operator in method.operators)),
@@ -106,7 +133,8 @@ def write_case(name: str, case: Case, flow: str) -> None:
         if len(models) > 1:
             meta["method"] = method_name
         (folder / "meta.json").write_text(json.dumps(meta, indent=1) + "\n")
-        (folder / "model.pte").write_bytes(program.pte)
+        (folder / "model.pte").write_bytes(pte)
+        program.serialised.write_tensor_data_to_file(str(folder))
 
 
 def operators_used(flows: Iterable[str]) -> set[str]:

@@ -241,7 +241,8 @@ fn write_state_directly(graph: &mut Graph) {
     }
 }
 
-/// Drops the copies into a job's scratch that loading must keep, because there the jobs share one.
+/// Drops the copies into a job's scratch that loading keeps: of a tensor that waits through an earlier job,
+/// or that something else reads first.
 fn write_npu_inputs_directly(graph: &mut Graph) {
     let (links, mut dropped) = (graph.links(), Vec::new());
     let place_of =
@@ -259,11 +260,16 @@ fn write_npu_inputs_directly(graph: &mut Graph) {
         if matches!(graph.tensors[write].home, Home::Npu)
             && graph.is_movable(tensor)
             && graph.tensors[tensor].bytes == place.len()
-            && links[tensor].readers == [copy]
+            && links[tensor].readers.last() == Some(&copy)
             && !follows_another()
         {
             for &writer in &links[tensor].writers {
                 (graph.nodes[writer].write, graph.nodes[writer].write_offset) = (write, write_offset);
+            }
+            for operand in graph.nodes.iter_mut().flat_map(|node| node.reads.iter_mut().flatten()) {
+                if operand.tensor == tensor {
+                    *operand = Use { tensor: write, offset: write_offset + operand.offset };
+                }
             }
             dropped.push(copy);
         }

@@ -26,7 +26,13 @@ fn name(path: &Path) -> &str {
 fn cases_under(roots: Vec<PathBuf>) -> Vec<PathBuf> {
     let folders = |parent: PathBuf| entries(&parent, "").into_iter().filter(|path| path.is_dir());
     let cases = roots.into_iter().flat_map(folders).flat_map(folders);
-    cases.filter(|case| name(case).starts_with("cortex-m") || name(case) == "portable").collect()
+    cases
+        .filter(|case| name(case).starts_with("cortex-m") || name(case) == "portable" || is_for_npu(case))
+        .collect()
+}
+
+fn is_for_npu(case: &Path) -> bool {
+    name(case).contains("ethos-u")
 }
 
 fn own_cases() -> Vec<PathBuf> {
@@ -37,8 +43,10 @@ fn own_cases() -> Vec<PathBuf> {
 }
 
 fn corpus_cases() -> Vec<PathBuf> {
-    env::var_os("RUSHLIGHT_CORPUS")
-        .map_or(Vec::new(), |corpus| cases_under(entries(Path::new(&corpus), "cases")))
+    let Some(corpus) = env::var_os("RUSHLIGHT_CORPUS").map(PathBuf::from) else { return Vec::new() };
+    let with_data_files =
+        entries(&corpus.join("containers"), "").into_iter().filter(|case| case.is_dir() && is_for_npu(case));
+    cases_under(entries(&corpus, "cases")).into_iter().chain(with_data_files).collect()
 }
 
 fn is_full() -> bool {
@@ -47,6 +55,9 @@ fn is_full() -> bool {
 
 /// How far an int8 result may be from the expected one, or `None` for a float result.
 fn tolerance(case: &Path, meta: &Value, call: usize, output: usize) -> Option<f32> {
+    if is_for_npu(case) {
+        return Some(0.0);
+    }
     if let Some(steps) = meta["max_steps"].as_f64() {
         return meta["step"][output].as_f64().map(|step| (steps * step * 1.001) as f32);
     }
@@ -61,12 +72,16 @@ fn tolerance(case: &Path, meta: &Value, call: usize, output: usize) -> Option<f3
 
 /// Returns every output of every call.
 fn check(case: &Path, options: &[&str]) -> Vec<Vec<f32>> {
-    let meta: Value = serde_json::from_slice(&fs::read(case.join("meta.json")).unwrap()).unwrap();
+    let meta: Value =
+        fs::read(case.join("meta.json")).map_or(Value::Null, |text| serde_json::from_slice(&text).unwrap());
     let (calls, results) =
         ([vec![case.into()], entries(case, "call_")].concat(), tempfile::tempdir().unwrap());
     let mut command = rushlight("run");
     command.arg(case.join("model.pte")).args(options).arg("-o").arg(results.path());
     command.args(meta["method"].as_str().map(|method| format!("--method={method}")));
+    for data in entries(case, "").iter().filter(|path| name(path).ends_with(".ptd")) {
+        command.arg("--data").arg(data);
+    }
     for input in calls.iter().flat_map(|call| entries(call, "input_")) {
         command.arg("-i").arg(input);
     }
@@ -126,9 +141,11 @@ fn weights_in_a_data_file_give_the_same_outputs() {
 
 /// Each baked case takes a build of its own, so only one in `every` is baked, besides the corpus.
 fn check_on(core: &str, every: usize) {
-    let (on, cases) = (format!("--on={core}"), own_cases());
-    let for_this_core =
-        |case: &PathBuf| core == if name(case) == "cortex-m4" { "cortex-m4" } else { "cortex-m55" };
+    let (on, mut cases) = (format!("--on={core}"), own_cases());
+    cases.retain(|case| !is_for_npu(case));
+    let for_this_core = |case: &PathBuf| {
+        !is_for_npu(case) && core == if name(case) == "cortex-m4" { "cortex-m4" } else { "cortex-m55" }
+    };
     let corpus: Vec<_> = corpus_cases().into_iter().filter(for_this_core).collect();
     for case in cases.iter().chain(&corpus) {
         check(case, &[&on, "--loaded"]);
@@ -141,6 +158,23 @@ fn check_on(core: &str, every: usize) {
 #[test]
 fn cortex_m55_gives_the_expected_outputs() {
     check_on("cortex-m55", if is_full() { 1 } else { 12 });
+}
+
+/// The simulator is slow on an emulated core, and each baked case takes a build.
+#[test]
+fn the_driver_and_the_simulated_npu_give_the_expected_outputs() {
+    let is_small = |case: &Path| fs::metadata(case.join("model.pte")).unwrap().len() < 40_000;
+    let is_sampled = |case: &Path| {
+        ["npu_partitions/ethos-u65", "npu_state/ethos-u55-int8"].iter().any(|each| case.ends_with(each))
+    };
+    for case in [own_cases(), corpus_cases()].concat().iter().filter(|case| is_for_npu(case)) {
+        if is_full() || is_small(case) {
+            check(case, &["--on=cortex-m55", "--loaded"]);
+        }
+        if is_full() || is_sampled(case) {
+            check(case, &["--on=cortex-m55"]);
+        }
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use rushlight_cli::paths::source_dir;
 /// Damage can make a sound model that is merely slow or huge.
 fn is_small(plan: &Plan) -> bool {
     let boundary = plan.inputs.iter().chain(plan.outputs).map(|info| info.bytes());
-    boundary.chain([plan.arena_bytes]).all(|bytes| bytes < 1 << 20)
+    boundary.chain([plan.arena_bytes, plan.fast_scratch_bytes()]).all(|bytes| bytes < 1 << 20)
         && plan.kernels.iter().all(|&kernel| Op::of(kernel).macs() < 1 << 24)
 }
 
@@ -30,9 +30,12 @@ fn try_running(file: &[u8]) -> bool {
             .map(|&info| Tensor { info, bytes: AlignedBytes::zeroed(info.bytes()) })
             .collect();
         let result = run_plan(plan, &vec![inputs]);
-        // A script, or an integer division, can still object to its data.
+        // A script, or an integer division, can still object to its data, and an NPU to its commands.
         let may_fail = plan.script.is_some()
-            || plan.kernels.iter().any(|&kernel| matches!(Op::of(kernel), Op::Map(_) | Op::Reduce(_)));
+            || plan
+                .kernels
+                .iter()
+                .any(|&kernel| matches!(Op::of(kernel), Op::Map(_) | Op::Reduce(_) | Op::NpuJob(_)));
         assert!(result.is_ok() || may_fail, "a plan that was accepted runs");
     };
     let (loader, options) = (

@@ -171,8 +171,13 @@ fn a_loader_refuses_what_was_left_out_of_it_by_name() {
 fn a_model_at_an_unaligned_address_gives_the_same_outputs() {
     let weights = read("programs/batch.ptd");
     let folders = |path| fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let cases =
-        folders(source_dir().join("tests/cases")).flat_map(folders).map(|case| case.join("model.pte"));
+    // An NPU reads its file in place, so there it must be aligned.
+    let is_for_cpu =
+        |case: &std::path::PathBuf| !case.file_name().unwrap().to_str().unwrap().starts_with("ethos-u");
+    let cases = folders(source_dir().join("tests/cases"))
+        .flat_map(folders)
+        .filter(is_for_cpu)
+        .map(|case| case.join("model.pte"));
     let programs = ["tally.pte", "batch.pte"].map(|name| source_dir().join("tests/programs").join(name));
     let mut compared = 0;
     for (path, file) in cases.chain(programs).filter_map(|path| fs::read(&path).ok().map(|file| (path, file)))

@@ -73,7 +73,7 @@ impl<'a> Ports<'a> {
         }
     }
 
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Port> + use<'a> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Port> + Clone + use<'a> {
         self.0.as_chunks::<PORT_BYTES>().0.iter().map(|entry| {
             let words = entry.as_chunks().0;
             let [shape @ .., element_bytes, offset, region]: [u32; 9] =

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use xshell::cmd;
+use xshell::{Shell, cmd};
 
 use super::{BYTES_OF, Counts, INSTRUCTIONS_OF, Setup, WORKLOADS};
 use crate::npy;
@@ -26,10 +26,31 @@ fn exports_folder(project: &Project) -> Result<PathBuf> {
     Ok(project.sh.create_dir(project.cache.join(format!("bench/exports-{:016x}", hasher.finish())))?)
 }
 
-pub fn all(project: &Project, wanted: &[(&str, Setup)], cases: Option<&Path>) -> Result<Vec<Counts>> {
-    let (sh, exports) = (&project.sh, exports_folder(project)?);
-    let (rushlight, scratch) = (project.build_rushlight()?, sh.create_temp_dir()?);
-    let measure = |&(model, Setup { name, target, flow, core, loaded, by_operator }): &(&str, Setup)| {
+pub struct Bench<'a> {
+    sh: &'a Shell,
+    rushlight: PathBuf,
+    exports: PathBuf,
+    /// Has the models, in place of `exports`.
+    cases: Option<&'a Path>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(project: &'a Project, cases: Option<&'a Path>) -> Result<Self> {
+        Ok(Self {
+            sh: &project.sh,
+            rushlight: project.build_rushlight()?,
+            exports: exports_folder(project)?,
+            cases,
+        })
+    }
+
+    /// What `rushlight bench --json` prints.
+    pub fn figures(
+        &self,
+        model: &str,
+        Setup { name, target, flow, core, loaded, .. }: Setup,
+    ) -> Result<Value> {
+        let (Self { sh, rushlight, exports, cases }, scratch) = (self, self.sh.create_temp_dir()?);
         eprintln!("{model} on {name}");
         let file = match cases {
             Some(cases) => std::path::absolute(cases.join(model).join(flow).join("model.pte"))?,
@@ -54,17 +75,20 @@ pub fn all(project: &Project, wanted: &[(&str, Setup)], cases: Option<&Path>) ->
 
         let bench = cmd!(sh, "{rushlight} bench {file} -i {input} --on {core} --json")
             .args(loaded.then_some("--loaded"));
-        let figures: Value = serde_json::from_str(&bench.read()?)?;
+        Ok(serde_json::from_str(&bench.read()?)?)
+    }
+
+    pub fn counts(&self, model: &str, setup: Setup) -> Result<Counts> {
+        let figures = self.figures(model, setup)?;
         let totals = figures.as_object().context("bench printed no object")?.iter();
         let mut counts: Counts =
             totals.filter_map(|(name, value)| Some((name.clone(), value.as_u64()?))).collect();
-        for cost in figures["operators"].as_array().into_iter().flatten().filter(|_| by_operator) {
+        for cost in figures["operators"].as_array().into_iter().flatten().filter(|_| setup.by_operator) {
             let operator = cost["operator"].as_str().context("an operator has no name")?;
             for (prefix, field) in [(INSTRUCTIONS_OF, "instructions"), (BYTES_OF, "bytes")] {
                 counts.extend(cost[field].as_u64().map(|count| (format!("{prefix}{operator}"), count)));
             }
         }
         Ok(counts)
-    };
-    wanted.iter().map(measure).collect()
+    }
 }

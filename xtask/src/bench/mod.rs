@@ -2,6 +2,7 @@
 
 mod chart;
 mod measure;
+mod npu;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -128,16 +129,19 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         groups.iter().flat_map(|(setup, models)| models.iter().map(|model| (*model, *setup))).collect();
 
     heading("Exporting and measuring");
-    let counts = measure::all(project, &wanted, args.cases.as_deref())?;
+    let bench = measure::Bench::new(project, args.cases.as_deref())?;
+    let counts =
+        wanted.iter().map(|&(model, setup)| bench.counts(model, setup)).collect::<Result<Vec<_>>>()?;
+    let (npu_table, npu_counts) = npu::measure(&bench)?;
     let row = |(&(model, setup), ours): (&(&'static str, Setup), &Counts)| {
         let peer = peer.get(&format!("{model}/{}", setup.target)).cloned().unwrap_or_default();
         Row { model, setup, ours: with_sums(ours.clone()), peer: with_sums(peer) }
     };
     let rows: Vec<_> = wanted.iter().zip(&counts).map(row).collect();
-    let tables = tables::all(&rows);
+    let tables = tables::all(&rows) + "\n" + &npu_table;
     println!("\n{tables}");
 
-    let measured: BTreeMap<_, _> = rows.iter().map(Row::key).zip(counts).collect();
+    let measured: BTreeMap<_, _> = rows.iter().map(Row::key).zip(counts).chain(npu_counts).collect();
     if args.record {
         let page = sh.read_file(PAGE)?;
         let [before, _, after] =

@@ -20,7 +20,7 @@ const TARGETS: [Target; 9] = [
 ];
 
 /// The first `labels` columns are aligned left, and the rest right.
-fn markdown(header: &[&str], labels: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
+pub fn markdown(header: &[&str], labels: usize, rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut lines: Vec<Vec<String>> =
         [header.iter().map(|&title| title.into()).collect()].into_iter().chain(rows).collect();
     let widths: Vec<_> = (0..header.len())
@@ -37,7 +37,7 @@ fn markdown(header: &[&str], labels: usize, rows: impl Iterator<Item = Vec<Strin
         .collect()
 }
 
-fn grouped(count: u64) -> String {
+pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }
 

@@ -49,7 +49,8 @@ struct Figures {
     model_bytes: u64,
     ram_bytes: u64,
     arena_bytes: u64,
-    fast_scratch_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fast_scratch_bytes: Option<u64>,
     stack_bytes: u64,
     /// The caller's own arrays, which `ram_bytes` leaves out.
     input_bytes: u64,
@@ -155,7 +156,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         },
         ram_bytes: arena_bytes + fast_scratch_bytes + state_bytes + stack_bytes + image.static_bytes,
         arena_bytes,
-        fast_scratch_bytes,
+        fast_scratch_bytes: job.uses_npu.then_some(fast_scratch_bytes),
         stack_bytes,
         input_bytes: job.calls[0].iter().map(|tensor| tensor.bytes.len() as u64).sum(),
         operators,
@@ -180,7 +181,7 @@ fn print(figures: &Figures, image: &Image, inference: &Phase) {
         ("model bytes", Some(figures.model_bytes)),
         ("RAM bytes", Some(figures.ram_bytes)),
         ("  arena", Some(figures.arena_bytes)),
-        ("  fast scratch", Some(figures.fast_scratch_bytes).filter(|&bytes| bytes > 0)),
+        ("  fast scratch", figures.fast_scratch_bytes),
         ("  stack", Some(figures.stack_bytes)),
     ];
     for (label, value) in rows.into_iter().filter_map(|(label, value)| Some((label, value?))) {
@@ -189,7 +190,7 @@ fn print(figures: &Figures, image: &Image, inference: &Phase) {
     if let Some(instructions) = figures.simulated_npu_instructions {
         println!("{SIMULATED}");
         println!("  These counts leave out the {instructions} instructions of its driver and the simulator.");
-        println!("  The stack includes theirs.");
+        println!("  The stack includes theirs, and the code their decoder of command streams.");
     }
     if !figures.operators.is_empty() {
         println!("Instructions by operator, and for each byte that it writes");

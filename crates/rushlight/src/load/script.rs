@@ -189,10 +189,17 @@ impl<'a> Builder<'_, 'a> {
                 }
                 Instruction::Call { lower: operator.lower, arguments }
             }
-            // `load` fills this in, since a refusal says more than a `Problem` can.
+            // `add_partitions` completes it, once the tensors have their places.
             #[cfg(feature = "ethos-u")]
-            pte::Instruction::Delegate { delegate, .. } if npu::is_ours(delegate.backend) => {
-                Instruction::Steps([0; 2])
+            pte::Instruction::Delegate { delegate, arguments } if npu::is_ours(delegate.backend) => {
+                let [start, _] = self.list(arguments)?;
+                for _ in 0..Partition::ENTRIES {
+                    self.items.push(self.values.push(Entry::None)?)?;
+                }
+                Instruction::Call {
+                    lower: Partition::lower_entries,
+                    arguments: [start, self.items.len as u32],
+                }
             }
             pte::Instruction::Delegate { delegate, arguments } => {
                 let (arguments, start) = (self.list(arguments)?, self.items.len as u32);
@@ -230,6 +237,27 @@ impl<'a> Builder<'_, 'a> {
     fn place(&mut self, id: Id, end: &mut usize) -> Lowered {
         if let Some(tensor) = self.tensor(id).filter(|tensor| tensor.buffer.space == UNPLACED) {
             tensor.buffer = reserve(end, tensor.buffer.len as usize, Space::Arena)?;
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "ethos-u")]
+    fn add_partitions(
+        &mut self,
+        instructions: &[Instruction],
+        choice: npu::NpuChoice<'a>,
+    ) -> Result<(), LoadError<'a>> {
+        let layout = self.layout;
+        for call @ (index, ..) in npu::calls(&layout.method) {
+            let Instruction::Call { arguments: [_, end], .. } = instructions[index] else { continue };
+            let partition = Partition::new(layout, choice, call)?;
+            for (&id, entry) in
+                self.items.slots[end as usize - Partition::ENTRIES..].iter().zip(partition.entries())
+            {
+                self.values.slots[id as usize] = entry;
+            }
+            npu::Placing { layout, values: self.values.slots, tensors: self.tensors.slots }
+                .around(index, partition.places(&layout.constants()));
         }
         Ok(())
     }
@@ -283,17 +311,6 @@ fn load<'a>(
     for (slot, instruction) in instructions.iter_mut().zip(method.instructions()) {
         *slot = builder.instruction(instruction?, operators)?;
     }
-    #[cfg(feature = "ethos-u")]
-    for call @ (index, _, ids) in npu::calls(&method) {
-        let (partition, [start, _]) = (Partition::new(layout, operators.npu, call)?, builder.list(ids)?);
-        for entry in partition.entries() {
-            builder.items.push(builder.values.push(entry)?)?;
-        }
-        instructions[index] = Instruction::Call {
-            lower: Partition::lower_entries,
-            arguments: [start, builder.items.len as u32],
-        };
-    }
     // A number that nothing reads was built into the graph, and the caller cannot change it.
     let traced = |id: i32| method.value(id.into()).map(|value| layout.plain(&value));
     for id in method.inputs() {
@@ -308,6 +325,8 @@ fn load<'a>(
             tensor.mentions = tensor.mentions.saturating_add(1);
         }
     }
+    #[cfg(feature = "ethos-u")]
+    builder.add_partitions(instructions, operators.npu)?;
     let Builder { values, tensors, items, frame_bytes, .. } = builder;
     let (values, tensors, items) = (&*values.slots, &*tensors.slots, &*items.slots);
     let script = Script {

@@ -5,12 +5,14 @@
 
 mod choice;
 pub mod direct;
+mod placing;
 
 use rushlight_ethosu::payload::{self, ALIGNMENT, BACKEND, Payload, Port, Ports};
 use rushlight_kernels::{DenseCopy, NpuJob};
 use rushlight_pte::{DataFile, Delegate, Instruction, List, Method};
 
 pub use self::choice::{NpuChoice, Refusal};
+pub use self::placing::Placing;
 use super::LoadError;
 use super::layout::{Layout, dense};
 use crate::lower::{Call, Id, Lowered, Problem, Scalar, Value, require, reserve};
@@ -180,7 +182,7 @@ impl Partition {
     pub fn places<'c>(
         &self,
         constants: &[&'c [u8]],
-    ) -> impl Iterator<Item = (bool, Option<Buffer>)> + use<'c> {
+    ) -> impl Iterator<Item = (bool, Option<Buffer>)> + Clone + use<'c> {
         let scratch = self.scratch;
         let [inputs, outputs] = [(false, self.inputs), (true, self.outputs)].map(|(is_output, table)| {
             Ports(table.within(constants).unwrap_or_default()).iter().map(move |port| {

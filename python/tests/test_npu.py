@@ -1,0 +1,31 @@
+"""Whole models on the simulated NPU, against the TOSA reference model."""
+
+import pytest
+
+from examples import places_of
+from running import FULL
+from rushlight import running, sources
+from rushlight.export import export
+from rushlight.placement import Place
+from rushlight.targets import TARGETS
+
+MODELS = [
+    "workloads/conv1d",
+    "workloads/lstm",
+    "workloads/transformer",
+    "workloads/unet",
+    "bench/squeeze_excite",
+]
+EVERY = [(model, npu) for model in MODELS for npu in ("ethos-u55-128", "ethos-u85-256")]
+QUICK = [("workloads/conv1d", "ethos-u55-128"), ("workloads/unet", "ethos-u85-256")]
+
+
+@pytest.mark.parametrize(("name", "npu"), EVERY if FULL else QUICK)
+def test_a_model_gives_the_results_of_the_reference_model(checkout, executor, name, npu):
+    result = export(sources.load_model(checkout / f"models/{name}.py"), TARGETS[npu], executor)
+    run = result.fidelity.run
+    assert run.on_executor and set(places_of(result, "conv") + places_of(result, "linear")) == {Place.NPU}
+    expected = running.on_reference_model(result.program, run.inputs)
+    for call, (outputs, wanted) in enumerate(zip(run.outputs, expected, strict=True)):
+        assert all(got.equal(want) for got, want in zip(outputs, wanted, strict=True)), f"call {call}"
+    assert "output 0 equals the TOSA reference model's on the first call" in result.summary
