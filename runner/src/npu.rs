@@ -11,7 +11,7 @@ use rushlight::ethosu::pmu::Counters;
 use rushlight::ethosu::registers::access::PRIVILEGED;
 use rushlight::ethosu::stream::Stream;
 use rushlight::ethosu::{self, Fault, Job, Npu};
-use rushlight_ethosu_sim::device::{Device, Windows};
+use rushlight_ethosu_sim::device::{Device, SharedMemory};
 
 use crate::{__bulk_end, Bulk, fail};
 
@@ -21,8 +21,12 @@ unsafe extern "C" {
     static __bulk_origin: u8;
 }
 
-fn reachable() -> Range<usize> {
+fn bulk_memory() -> Range<usize> {
     (&raw const __bulk_origin).addr()..(&raw const __bulk_end).addr()
+}
+
+fn reaches(memory: Range<usize>) -> bool {
+    bulk_memory().start <= memory.start && memory.end <= bulk_memory().end
 }
 
 /// No board here has an NPU, or uses its first interrupt.
@@ -58,9 +62,8 @@ impl Platform for Board {
     #[unsafe(export_name = "rushlight_simulate_npu")]
     #[inline(never)]
     fn sleep(&self) -> bool {
-        let ranges = [reachable()];
         // SAFETY: bulk memory is RAM, and the driver lends the NPU only a job's buffers.
-        let bus = unsafe { Windows::new(&ranges) };
+        let bus = unsafe { SharedMemory::new(reaches) };
         let interrupts = DEVICE.notice() && DEVICE.work(&bus, &mut self.workspace.borrow_mut());
         if interrupts {
             NVIC::pend(Interrupt);
@@ -72,7 +75,7 @@ impl Platform for Board {
     }
 
     fn bus_address(&self, memory: Range<usize>) -> Option<u64> {
-        (reachable().start <= memory.start && memory.end <= reachable().end).then_some(memory.start as u64)
+        reaches(memory.clone()).then_some(memory.start as u64)
     }
 
     fn clean(&self, _: Range<usize>) {}
@@ -98,7 +101,7 @@ impl Npu for AnyNpu {
 }
 
 pub fn install(bulk: &Bulk) {
-    let share = (reachable().len() / 8).min(16 << 20);
+    let share = (bulk_memory().len() / 8).min(16 << 20);
     let board = Board { workspace: RefCell::new(bulk.filled(share / 4, 0)) };
     // Both ports lead to the same memory here, so this mode serves a model compiled for any.
     let mode = MemoryMode::SharedSram;

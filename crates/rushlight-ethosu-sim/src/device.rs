@@ -21,23 +21,22 @@ pub trait Bus {
     fn memory(&self, address: u64, bytes: usize) -> Option<&[Cell<u8>]>;
 }
 
-/// Ranges of the CPU's own addresses.
-pub struct Windows<'a>(&'a [Range<usize>]);
+/// Some of the CPU's own memory, at the same addresses.
+pub struct SharedMemory(fn(Range<usize>) -> bool);
 
-impl<'a> Windows<'a> {
+impl SharedMemory {
     /// # Safety
     ///
-    /// Each range is memory, and drivers point the NPU only at what they may lend it.
-    pub const unsafe fn new(ranges: &'a [Range<usize>]) -> Self {
-        Self(ranges)
+    /// Each range that it `reaches` is memory, and drivers point the NPU only at what they may lend it.
+    pub const unsafe fn new(reaches: fn(Range<usize>) -> bool) -> Self {
+        Self(reaches)
     }
 }
 
-impl Bus for Windows<'_> {
+impl Bus for SharedMemory {
     fn memory(&self, address: u64, bytes: usize) -> Option<&[Cell<u8>]> {
         let start = usize::try_from(address).ok().filter(|&start| start != 0)?;
-        let end = start.checked_add(bytes)?;
-        self.0.iter().find(|window| window.start <= start && end <= window.end)?;
+        self.0(start..start.checked_add(bytes)?).then_some(())?;
         // SAFETY: it lies in a range that `new` was promised.
         Some(unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(start), bytes) })
     }
