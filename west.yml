@@ -18,6 +18,7 @@ manifest:
       import:
         name-allowlist:
           - cmsis_6
+          - hal_ethos_u
           - segger
 
     # Listed here because Zephyr's manifest leaves it out by default.

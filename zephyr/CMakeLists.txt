@@ -7,6 +7,7 @@ include(cmake/cargo.cmake)
 include(cmake/export.cmake)
 include(cmake/firmware.cmake)
 include(cmake/model.cmake)
+include(cmake/npu.cmake)
 include(cmake/operators.cmake)
 include(cmake/placement.cmake)
 
@@ -22,6 +23,10 @@ zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_HAS_NAMED_MODELS src/named_arenas
 
 if(CONFIG_EXECUTORCH_LOAD AND NOT CONFIG_RUST_ALLOC)
   zephyr_library_sources(src/heap.c)
+endif()
+
+if(CONFIG_EXECUTORCH_ETHOS_U)
+  rushlight_add_npu()
 endif()
 
 rushlight_add_command()

@@ -12,16 +12,19 @@ use crate::summary::Summary;
 use crate::zephyr_workspace;
 
 pub const BOARD: &str = "mps3/corstone300/an547";
+const OTHER_BOARDS: [&str; 3] = ["mps2/an521/cpu0", "mps3/corstone300/fvp", "mps4/corstone320/fvp"];
 const MACHINE: &str = "mps3-an547";
 const RESULTS: &str = "twister-out";
 
 /// Between them, these builds compile every line of the firmware crates.
-const LINTED_SCENARIOS: [&str; 6] = [
+const LINTED_SCENARIOS: [&str; 8] = [
     "rushlight.c.features",
     "sample.rushlight.uart",
     "rushlight.c.baked",
     "rushlight.c.loaded",
     "rushlight.c.named",
+    "rushlight.npu.u65",
+    "rushlight.npu.rust.u85",
     "rushlight.rust.outside",
 ];
 
@@ -65,10 +68,12 @@ impl<'a> Zephyr<'a> {
         let twister = |suites: &Path, results: &str| {
             let options = ["twister", "--inline-logs", "--verbose", "--platform", BOARD];
             let command = self.west(&environment).args(options).arg("--testsuite-root").arg(suites);
-            command.arg("--outdir").arg(Path::new(RESULTS).join(results))
+            let is_full = sh.var_os("RUSHLIGHT_FULL").is_some_and(|value| !value.is_empty());
+            command.args(is_full.then_some("--enable-slow")).arg("--outdir").arg(Path::new(RESULTS).join(results))
         };
-        summary.run("twister: the sample and the C application", || {
-            twister(&root, "inside").args(["--platform", "mps2/an521/cpu0", "--exclude-tag", "outside"]).run()
+        summary.run("twister: the sample and the test applications", || {
+            let boards = OTHER_BOARDS.map(|board| format!("--platform={board}"));
+            twister(&root, "inside").args(boards).args(["--exclude-tag", "outside"]).run()
         });
         summary.run("twister: a Rust application outside the repository", || {
             let copy = outside.path().join("rust_app");

@@ -19,7 +19,9 @@ pub fn find_or_create(project: &Project) -> Result<PathBuf> {
         create(project)?
     };
     ensure!(base.join("Kconfig.zephyr").exists(), "{} does not hold Zephyr", base.display());
-    project_folder(project, base.clone(), "zephyr-lang-rust")?;
+    for module in ["zephyr-lang-rust", "hal_ethos_u"] {
+        project_folder(project, base.clone(), module)?;
+    }
     Ok(base)
 }
 

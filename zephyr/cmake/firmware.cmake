@@ -76,6 +76,11 @@ function(rushlight_link_crate library directory name)
   if(RUSHLIGHT_CARGO_BUILD_DIR)
     list(APPEND arg_ENVIRONMENT "CARGO_BUILD_BUILD_DIR=${RUSHLIGHT_CARGO_BUILD_DIR}")
   endif()
+  if(CONFIG_EXECUTORCH_ETHOS_U)
+    list(APPEND arg_ENVIRONMENT
+      "RUSHLIGHT_NPU=${CONFIG_ETHOS_U_NPU_NAME}" "RUSHLIGHT_MEMORY_MODE=${CONFIG_EXECUTORCH_ETHOS_U_MEMORY_MODE_NAME}"
+    )
+  endif()
   # RUSTFLAGS would replace the flags that choose the core.
   set(cargo
     "${CMAKE_COMMAND}" -E env --unset=RUSTFLAGS "RUSHLIGHT_BAKED_DIR=${baked_dir}" "RUSHLIGHT_OPERATORS=${operators}"
@@ -88,13 +93,17 @@ function(rushlight_link_crate library directory name)
     list(APPEND arguments --config "target.'cfg(all())'.rustflags=['${flag}']")
   endforeach()
 
+  set(comment "Building ${name} for ${core} with ${isa} kernels")
+  if(CONFIG_EXECUTORCH_ETHOS_U_SIMULATED)
+    string(APPEND comment " and a simulated ${CONFIG_ETHOS_U_NPU_NAME}")
+  endif()
   set(archive "${target_dir}/${rust_target}/${profile_folder}/lib${name}.a")
   rushlight_add_cargo_target(rushlight_firmware "${archive}"
     COMMAND ${cargo} build ${arguments}
     DIRECTORY "${directory}"
     DEPENDS ${baked_files} ${operators}
     BYPRODUCTS ${arg_BYPRODUCTS}
-    COMMENT "Building ${name} for ${core} with ${isa} kernels"
+    COMMENT "${comment}"
   )
   add_custom_target(clippy
     COMMAND ${cargo} clippy --workspace ${arguments} -- -D warnings -D clippy::undocumented_unsafe_blocks
@@ -129,6 +138,11 @@ function(rushlight_cargo_features output)
       list(APPEND features heap)
     endif()
   endif()
+  if(CONFIG_EXECUTORCH_ETHOS_U_SIMULATED)
+    list(APPEND features simulated-npu)
+  elseif(CONFIG_EXECUTORCH_ETHOS_U)
+    list(APPEND features ethos-u)
+  endif()
   list(TRANSFORM features PREPEND --features=rushlight-zephyr/)
   set(${output} "${features}" PARENT_SCOPE)
 endfunction()
@@ -146,7 +160,11 @@ function(rushlight_cargo_profile arguments folder)
     set(profile dev)
     set(${folder} debug PARENT_SCOPE)
     set(settings "")
-    foreach(package rushlight rushlight-kernels rushlight-zephyr)
+    set(packages rushlight rushlight-kernels rushlight-zephyr)
+    if(CONFIG_EXECUTORCH_ETHOS_U_SIMULATED)
+      list(APPEND packages rushlight-ethosu rushlight-ethosu-sim)
+    endif()
+    foreach(package IN LISTS packages)
       list(APPEND settings package.${package}.${level} package.${package}.debug-assertions=false)
     endforeach()
   else()

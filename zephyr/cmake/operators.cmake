@@ -13,6 +13,8 @@ endfunction()
 # Writes operators.rs, which rust/src/load.rs includes.
 function(rushlight_select_operators)
   rushlight_companions(options data)
+  rushlight_npu_options(npu)
+  list(APPEND options ${npu})
   rushlight_listed_files(models CONFIG_EXECUTORCH_LOAD_MODELS)
   foreach(model IN LISTS models)
     list(APPEND options "--model=${model}")

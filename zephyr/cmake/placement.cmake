@@ -1,12 +1,12 @@
-# Puts the arena, the weights and the kernels in the memory regions that Kconfig names.
+# Puts the arena, the weights, the kernels and the NPU's buffers in the memory regions that Kconfig names.
 
-# Sets three lists in the caller, with an entry for each of the devicetree's memory regions:
-# region_names, region_linker_names and region_sizes.
+# Sets four lists in the caller, with an entry for each of the devicetree's memory regions:
+# region_names, region_linker_names, region_addresses and region_sizes.
 function(rushlight_list_regions)
   dt_comp_path(nodes COMPATIBLE "zephyr,memory-region")
   dt_chosen(main_ram PROPERTY "zephyr,sram")
   dt_chosen(main_flash PROPERTY "zephyr,flash")
-  foreach(list names linker_names sizes)
+  foreach(list names linker_names addresses sizes)
     set(${list} "")
   endforeach()
   foreach(node IN LISTS nodes)
@@ -15,6 +15,7 @@ function(rushlight_list_regions)
       continue()
     endif()
     dt_prop(name PATH ${node} PROPERTY "zephyr,memory-region")
+    dt_reg_addr(address PATH ${node})
     dt_reg_size(size PATH ${node})
     math(EXPR size ${size})
     # The linker knows the chosen memories under two names, and fills them under these.
@@ -27,9 +28,10 @@ function(rushlight_list_regions)
     endif()
     list(APPEND names "${name}")
     list(APPEND linker_names ${linker_name})
+    list(APPEND addresses ${address})
     list(APPEND sizes ${size})
   endforeach()
-  foreach(list names linker_names sizes)
+  foreach(list names linker_names addresses sizes)
     set(region_${list} "${${list}}" PARENT_SCOPE)
   endforeach()
 endfunction()
@@ -79,25 +81,30 @@ function(rushlight_place_sections)
   if(CONFIG_EXECUTORCH_BAKES)
     zephyr_linker_sources(SECTIONS linker/fit.ld)
   endif()
-  foreach(part ARENA WEIGHTS CODE)
+  foreach(part ARENA WEIGHTS CODE ETHOS_U_FAST_SCRATCH ETHOS_U_SIMULATOR)
     set(option CONFIG_EXECUTORCH_${part}_REGION)
     if("${${option}}" STREQUAL "")
       continue()
     endif()
     rushlight_linker_region(region ${option})
 
-    if(part STREQUAL "ARENA" AND region STREQUAL "FLASH")
-      message(FATAL_ERROR "${option} names the image's flash, but the arena must be writable.")
-    elseif(region STREQUAL "FLASH" OR (part STREQUAL "ARENA" AND region STREQUAL "RAM"))
+    string(TOLOWER ${part} name)
+    set(kind buffer)
+    if(part MATCHES "^(WEIGHTS|CODE)$")
+      set(kind ${name})
+    endif()
+
+    if(kind STREQUAL "buffer" AND region STREQUAL "FLASH")
+      message(FATAL_ERROR "${option} names the image's flash, but the ${name} must be writable.")
+    elseif(region STREQUAL "FLASH" OR (kind STREQUAL "buffer" AND region STREQUAL "RAM"))
       # It is there already.
       continue()
     elseif(region STREQUAL "RAM")
       message(FATAL_ERROR "${option} names the main RAM. Give it a memory region of its own.")
     endif()
 
-    string(TOLOWER ${part} name)
     set(script "${CMAKE_CURRENT_BINARY_DIR}/${name}.ld")
-    configure_file(linker/${name}.ld.in "${script}" @ONLY)
+    configure_file(linker/${kind}.ld.in "${script}" @ONLY)
     # The linker gives a section to the first pattern that matches, so each of these must come
     # before Zephyr's own patterns for code, constants and uninitialised data.
     if(part STREQUAL "CODE")

@@ -3,7 +3,7 @@
 
 #include "glue.h"
 
-static uint8_t arena[RUSHLIGHT_ARENA_BYTES] __aligned(16)
+static RUSHLIGHT_GLUE_ARENA(arena, RUSHLIGHT_ARENA_BYTES)
 	Z_GENERIC_SECTION(.noinit.rushlight_arena);
 
 uint8_t *rushlight_glue_take_arena(void)

@@ -6,7 +6,7 @@
 
 #include "glue.h"
 
-#define MEMBER(index, bytes) uint8_t of_##index[bytes] __aligned(16);
+#define MEMBER(index, bytes) RUSHLIGHT_GLUE_ARENA(of_##index, bytes);
 #define START(index, bytes)  arenas.of_##index,
 
 #ifdef CONFIG_EXECUTORCH_SHARED_ARENA

@@ -25,6 +25,10 @@ slow = pytest.mark.skipif(
 )
 
 
+def with_npu(choice: str) -> tuple[str, ...]:
+    return "CONFIG_ETHOS_U=y", f"CONFIG_ETHOS_{choice}=y", "CONFIG_EXECUTORCH_ETHOS_U_SIMULATED=y"
+
+
 class App:
     def __init__(self, folder: Path, name: str = "run_model") -> None:
         self.source = Path(shutil.copytree(harness.ROOT / "tests/zephyr" / name, folder / "app"))

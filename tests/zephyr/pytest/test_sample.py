@@ -21,6 +21,7 @@ class Build:
     machine: str
     kernels: str
     rtt: bool
+    npu: str | None
 
 
 @dataclass
@@ -35,9 +36,9 @@ class Stream:
 def build(request: pytest.FixtureRequest) -> Build:
     folder = Path(request.config.getoption("--build-dir"))
     machine, kernels = BOARDS[request.config.getoption("--platform")]
-    return Build(
-        folder, machine, kernels, "CONFIG_SAMPLE_STREAM_RTT=y" in (folder / "zephyr/.config").read_text()
-    )
+    settings = (folder / "zephyr/.config").read_text()
+    npu = re.search(r'CONFIG_ETHOS_U_NPU_NAME="(.*)"', settings)
+    return Build(folder, machine, kernels, "CONFIG_SAMPLE_STREAM_RTT=y" in settings, npu[1] if npu else None)
 
 
 def monitor(build: Build, *source: str | Path) -> Stream:
@@ -66,6 +67,13 @@ def test_it_classifies_the_digits_on_the_right_kernels(build: Build, run: tuple[
     assert f"{correct} of 100 digits classified correctly" in console
     assert f"with {build.kernels} kernels" in console
     assert all(line.isprintable() for line in console.splitlines())
+
+
+def test_an_npu_gets_the_model_and_is_said_to_be_simulated(build: Build, run: tuple[Stream, str]) -> None:
+    report = harness.rushlight("inspect", build.folder / "modules/rushlight/model.pte")
+    expected = {build.npu} if build.npu else set()
+    assert set(re.findall(r"ethos-u\d+-\d+", report)) == expected
+    assert set(re.findall(r"the (\S+) is SIMULATED", run[1])) == expected
 
 
 def test_the_monitor_shows_the_same_results_and_the_logs(build: Build, run: tuple[Stream, str]) -> None:
@@ -106,7 +114,7 @@ def test_a_stalled_reader_costs_only_messages(build: Build, run: tuple[Stream, s
 
 
 def test_it_is_as_fast_as_bare_metal(build: Build, run: tuple[Stream, str], tmp_path: Path) -> None:
-    if build.kernels != "Helium":
+    if build.kernels != "Helium" or build.npu:
         pytest.skip("the comparison is for Cortex-M55")
     program = build.folder / "modules/rushlight/model.pte"
     cycles = run[0].all("inference")[0]["cycles"]

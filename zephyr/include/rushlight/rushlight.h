@@ -46,10 +46,21 @@ struct rushlight_model {
 };
 
 /**
- * Why a call failed, for a person to read.
+ * Why a call failed.
  */
 struct rushlight_error {
+  /**
+   * For a person to read.
+   */
   char message[160];
+  /**
+   * If the NPU faulted (-EIO) or timed out (-ETIMEDOUT), its STATUS register. Otherwise 0.
+   */
+  uint32_t npu_status;
+  /**
+   * And how many bytes of its command stream it had read.
+   */
+  uint32_t npu_position;
 };
 
 /**
@@ -79,6 +90,23 @@ struct rushlight_tensor {
 struct rushlight_file {
   const void *start;
   size_t bytes;
+};
+#endif
+
+#if defined(CONFIG_EXECUTORCH_ETHOS_U)
+/**
+ * The NPU's PMU, totalled over every thread's jobs. The simulated NPU counts only jobs.
+ */
+struct rushlight_npu_counters {
+  uint32_t jobs;
+  /**
+   * Of the NPU's clock, from the start of each job until it is idle.
+   */
+  uint64_t cycles;
+  /**
+   * For each event given to `rushlight_npu_count`, in that order.
+   */
+  uint64_t counts[8];
 };
 #endif
 
@@ -286,6 +314,39 @@ int rushlight_model_init_named(struct rushlight_model *model,
                                struct rushlight_error *error);
 #endif
 
+#if defined(CONFIG_EXECUTORCH_ETHOS_U)
+/**
+ * Sets the totals to zero, and counts these events in each later job: up to four on a U55 or U65, and
+ * eight on a U85. Each is the number that Arm's manual gives it; <rushlight/npu.h> names some.
+ */
+int rushlight_npu_count(const uint16_t *events,
+                        size_t event_count,
+                        struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_ETHOS_U)
+/**
+ * Reads the totals since `rushlight_npu_count`, or since boot. It waits for a running job.
+ */
+int rushlight_npu_read_counters(struct rushlight_npu_counters *counters,
+                                struct rushlight_error *error);
+#endif
+
+#if (defined(CONFIG_EXECUTORCH_ETHOS_U) && defined(CONFIG_EXECUTORCH_ETHOS_U_SIMULATED))
+/**
+ * Has the simulated NPU stop its next job with these bits in STATUS, at this position in the stream.
+ */
+void rushlight_npu_inject_fault(uint32_t status,
+                                uint32_t position);
+#endif
+
+#if (defined(CONFIG_EXECUTORCH_ETHOS_U) && defined(CONFIG_EXECUTORCH_ETHOS_U_SIMULATED))
+/**
+ * Has the simulated NPU hang at this position in its next job's stream, until it is reset.
+ */
+void rushlight_npu_inject_hang(uint32_t position);
+#endif
+
 /**
  * The size of the arena that `plan` runs in, or 0 for NULL.
  */
@@ -323,8 +384,8 @@ int rushlight_plan_output(const struct rushlight_plan *plan,
                           struct rushlight_error *error);
 
 /**
- * Readies `plan` to run in `arena`, which must be aligned to 4 bytes and be left alone for as long
- * as `model` is used.
+ * Readies `plan` to run in `arena`, which must be aligned to 4 bytes, or 32 for an NPU, and be left
+ * alone for as long as `model` is used.
  */
 int rushlight_model_init(struct rushlight_model *model,
                          const struct rushlight_plan *plan,

@@ -13,6 +13,10 @@ pub mod load;
 #[cfg(feature = "named-models")]
 #[macro_use]
 mod named;
+#[cfg(feature = "ethos-u")]
+pub mod npu;
+#[cfg(feature = "simulated-npu")]
+pub mod simulator;
 
 #[cfg(feature = "model")]
 pub use arena::{baked_model, take_arena};

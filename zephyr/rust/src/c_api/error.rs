@@ -2,6 +2,8 @@ use core::ffi::{c_char, c_int};
 use core::fmt::{self, Display, Write};
 use core::mem::MaybeUninit;
 
+#[cfg(feature = "ethos-u")]
+use rushlight::ethosu::Fault;
 #[cfg(feature = "load")]
 use rushlight::load::LoadError;
 
@@ -10,19 +12,30 @@ use super::run::RUSHLIGHT_MAX_TENSORS;
 /// cbindgen:ignore
 pub mod errno {
     pub const ENOENT: i32 = 2;
-    #[cfg(feature = "load")]
+    #[cfg(feature = "ethos-u")]
+    pub const EIO: i32 = 5;
+    #[cfg(any(feature = "load", feature = "ethos-u"))]
     pub const ENOEXEC: i32 = 8;
-    #[cfg(feature = "load")]
+    #[cfg(any(feature = "load", feature = "ethos-u"))]
     pub const ENOMEM: i32 = 12;
+    #[cfg(feature = "ethos-u")]
+    pub const EFAULT: i32 = 14;
     #[cfg(any(feature = "model", feature = "named-models"))]
     pub const EBUSY: i32 = 16;
     pub const EINVAL: i32 = 22;
+    #[cfg(feature = "ethos-u")]
+    pub const ETIMEDOUT: i32 = 116;
 }
 
-/// Why a call failed, for a person to read.
+/// Why a call failed.
 #[repr(C)]
 pub struct rushlight_error {
+    /// For a person to read.
     pub message: [c_char; 160],
+    /// If the NPU faulted (-EIO) or timed out (-ETIMEDOUT), its STATUS register. Otherwise 0.
+    pub npu_status: u32,
+    /// And how many bytes of its command stream it had read.
+    pub npu_position: u32,
 }
 
 pub enum Failure {
@@ -68,7 +81,16 @@ impl Display for Failure {
 /// Turns a result into C's return value, and fills `error` if it is a failure.
 pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushlight_error>>) -> c_int {
     let Err(failure) = result else { return 0 };
+    #[cfg_attr(not(feature = "ethos-u"), expect(unused_mut))]
+    let (mut npu_status, mut npu_position) = (0, 0);
     let errno = match failure {
+        #[cfg(feature = "ethos-u")]
+        Failure::Model(rushlight::Error::Npu(fault)) => {
+            if let Fault::Stopped { status, position } | Fault::TimedOut { status, position } = fault {
+                (npu_status, npu_position) = (status, position);
+            }
+            errno_of(fault)
+        }
         Failure::NoSuchTensor(_) => errno::ENOENT,
         #[cfg(any(feature = "model", feature = "named-models"))]
         Failure::ArenaTaken => errno::EBUSY,
@@ -81,11 +103,24 @@ pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushli
         _ => errno::EINVAL,
     };
     if let Some(error) = error {
-        let [text @ .., _terminator] = &mut error.write(rushlight_error { message: [0; 160] }).message;
+        let [text @ .., _terminator] =
+            &mut error.write(rushlight_error { message: [0; 160], npu_status, npu_position }).message;
         // Writing cannot fail: a long message is cut short.
         let _ = write!(Truncating(text.iter_mut()), "{failure}");
     }
     -errno
+}
+
+#[cfg(feature = "ethos-u")]
+fn errno_of(fault: Fault) -> i32 {
+    match fault {
+        Fault::Stopped { .. } => errno::EIO,
+        Fault::TimedOut { .. } => errno::ETIMEDOUT,
+        Fault::WrongNpu { .. } => errno::ENOEXEC,
+        Fault::FastScratch { .. } => errno::ENOMEM,
+        Fault::Unreachable(_) | Fault::Misaligned(_) => errno::EFAULT,
+        Fault::Refused(_) => errno::EINVAL,
+    }
 }
 
 struct Truncating<'a>(core::slice::IterMut<'a, c_char>);

@@ -11,6 +11,8 @@ mod extension;
 mod loaded;
 #[cfg(feature = "named-models")]
 mod named;
+#[cfg(feature = "ethos-u")]
+mod npu;
 mod plan;
 mod run;
 

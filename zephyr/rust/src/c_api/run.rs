@@ -80,8 +80,8 @@ pub struct rushlight_output {
     pub bytes: usize,
 }
 
-/// Readies `plan` to run in `arena`, which must be aligned to 4 bytes and be left alone for as long
-/// as `model` is used.
+/// Readies `plan` to run in `arena`, which must be aligned to 4 bytes, or 32 for an NPU, and be left
+/// alone for as long as `model` is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rushlight_model_init(
     model: Option<&mut MaybeUninit<rushlight_model>>,
