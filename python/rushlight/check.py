@@ -73,16 +73,21 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
     run = running.run(program, executor, calls)
     from_quantised = differences(run.results, quantised)
     from_original = differences(run.results[in_range], original[in_range])
-    for output, (difference, loss) in enumerate(zip(from_quantised, losses, strict=True)):
-        if tolerance.exceeds_rounding(difference, loss):
-            raise refusal(output, "the quantised PyTorch graph", difference)
-        if tolerance.is_lost(from_original[output]):
-            raise refusal(output, "PyTorch", from_original[output])
     from_reference_model: Sequence[Difference] = ()
     if run.on_executor and program.partitions:
         from_reference_model = differences(
             run.outputs[:1], running.on_reference_model(program, run.inputs[:1])
         )
+    for output, (difference, loss) in enumerate(zip(from_quantised, losses, strict=True)):
+        if tolerance.exceeds_rounding(difference, loss):
+            error = refusal(output, "the quantised PyTorch graph", difference)
+            if from_reference_model and tolerance.exceeds_rounding(from_reference_model[output], loss):
+                raise ExportError(
+                    f"{error}\n  it differs from the TOSA reference model too, so the fault is in Vela or the simulator"
+                )
+            raise error
+        if tolerance.is_lost(from_original[output]):
+            raise refusal(output, "PyTorch", from_original[output])
     return Fidelity(run, from_original, from_quantised, flattened, from_reference_model)
 
 
