@@ -82,9 +82,8 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
         if tolerance.exceeds_rounding(difference, loss):
             error = refusal(output, "the quantised PyTorch graph", difference)
             if from_reference_model and tolerance.exceeds_rounding(from_reference_model[output], loss):
-                raise ExportError(
-                    f"{error}\n  it differs from the TOSA reference model too, so the fault is in Vela or the simulator"
-                )
+                cause = "so the fault is in Vela or the simulator"
+                raise ExportError(f"{error}\n  it differs from the TOSA reference model too, {cause}")
             raise error
         if tolerance.is_lost(from_original[output]):
             raise refusal(output, "PyTorch", from_original[output])

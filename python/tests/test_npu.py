@@ -2,9 +2,11 @@
 
 import pytest
 
-from examples import places_of
+from examples import conv, model_of, places_of
 from running import FULL
 from rushlight import running, sources
+from rushlight.errors import ExportError
+from rushlight.executor import Executor
 from rushlight.export import export
 from rushlight.placement import Place
 from rushlight.targets import TARGETS
@@ -29,3 +31,12 @@ def test_a_model_gives_the_results_of_the_reference_model(checkout, executor, na
     for call, (outputs, wanted) in enumerate(zip(run.outputs, expected, strict=True)):
         assert all(got.equal(want) for got, want in zip(outputs, wanted, strict=True)), f"call {call}"
     assert "output 0 equals the TOSA reference model's on the first call" in result.summary
+
+
+def test_an_export_fails_if_the_npu_disagrees_with_its_graph(rushlight):
+    class Mirroring(Executor):
+        def call_each(self, pte, calls):
+            return [tuple(each.flip(-1) for each in outputs) for outputs in super().call_each(pte, calls)]
+
+    with pytest.raises(ExportError, match="the fault is in Vela or the simulator"):
+        export(model_of(conv()), TARGETS["ethos-u55-128"], Mirroring(rushlight))
