@@ -1,0 +1,1 @@
+"""Seeded random networks on the simulated NPUs, against the TOSA reference model."""

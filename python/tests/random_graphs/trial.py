@@ -1,0 +1,53 @@
+"""Exports a seed's network for a seed's NPU and memory mode."""
+
+import random
+from dataclasses import dataclass, replace
+
+import torch
+
+from rushlight import graphs, lowering, tosa, vela
+from rushlight.model import Model, call_each
+from rushlight.targets import TARGETS, EthosU, Quantization
+
+from .networks import network
+
+NPUS = [target for target in TARGETS.values() if isinstance(target, EthosU)]
+# With little memory Vela works in stripes, through rolling buffers.
+TIGHT_MODES = """
+[Memory_Mode.Shared_Sram_8KB]
+inherit=Memory_Mode.Shared_Sram
+arena_cache_size=8192
+
+[Memory_Mode.Dedicated_Sram_8KB]
+inherit=Memory_Mode.Dedicated_Sram
+arena_cache_size=8192
+"""
+MODES = ("Sram_Only", "Shared_Sram", "Shared_Sram_8KB", "Dedicated_Sram_384KB", "Dedicated_Sram_8KB")
+
+
+@dataclass(frozen=True)
+class Trial:
+    description: str
+    program: lowering.Program
+    inputs: list
+    expected: list
+
+    @classmethod
+    def of(cls, seed, folder):
+        draw, target, config = random.Random(seed), NPUS[seed % len(NPUS)], folder / "vela.ini"
+        torch.manual_seed(seed)
+        config.write_text(vela.config_path(vela.BUILT_IN_CONFIG).read_text() + TIGHT_MODES)
+        target = replace(
+            target,
+            config=str(config),
+            memory_mode=draw.choice(MODES[:3] if "u55" in target.npu else MODES),
+            quantization=Quantization(per_channel=draw.random() < 0.7, int16=draw.random() < 0.25),
+        )
+        module, shape = network(draw)
+        samples = [(torch.randn(shape),) for _ in range(2)]
+        program = lowering.lower({"forward": Model(module, samples[0], samples)}, target)
+        # The second call goes past the calibrated range.
+        inputs = [samples[0], (2 * torch.randn(shape),)]
+        by_payload = {payload: partition.tosa for payload, partition in program.partitions.items()}
+        reference = tosa.with_reference_model(graphs.plain(program.methods["forward"].lowered), by_payload)
+        return cls(f"{target}\n{module}", program, inputs, call_each(reference, inputs))
