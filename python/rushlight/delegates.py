@@ -25,7 +25,7 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 from torch.fx.passes.operator_support import OperatorSupportBase
 
-from rushlight import graphs, layers, origin, quantising, vela
+from rushlight import graphs, layers, origin, quantising, tosa, vela
 from rushlight.errors import ExportError
 from rushlight.graphs import aten
 from rushlight.model import Tensors
@@ -59,18 +59,37 @@ def _backend(target: Delegated) -> _Backend:
         case EthosU(npu, system_config, memory_mode, config):
             spec = EthosUCompileSpec(npu, system_config, memory_mode, config_ini=vela.recorded_name(config))
             return _Backend(spec, quantizers.EthosUQuantizer, EthosUPartitioner, EthosUBackend)
-        case Tosa(tosa):
-            return _Backend(TosaCompileSpec(tosa), quantizers.TOSAQuantizer, TOSAPartitioner, TOSABackend)
-        case Vgf(tosa):
-            return _Backend(VgfCompileSpec(tosa), quantizers.VgfQuantizer, VgfPartitioner, VgfBackend)
+        case Tosa(version):
+            return _Backend(TosaCompileSpec(version), quantizers.TOSAQuantizer, TOSAPartitioner, TOSABackend)
+        case Vgf(version):
+            return _Backend(VgfCompileSpec(version), quantizers.VgfQuantizer, VgfPartitioner, VgfBackend)
 
 
-def prepare(graph: GraphModule, example: Tensors) -> GraphModule:
+def prepare(graph: GraphModule, example: Tensors, target: Delegated) -> GraphModule:
     """Consumes a graph without state, and gives a fresh one that the backend can do the most with."""
     layers.respell(graph)
-    graph = graphs.plain(graphs.capture(graph, example))
+    for convolution in graphs.calls(graph, aten.conv1d.default, aten.conv2d.default):
+        if isinstance(target, EthosU):
+            _pad_first_if_split(convolution)
+    graph = graphs.plain(graphs.capture(graphs.tidy(graph), example))
     quantising.keep_control_flow_in_float(graph)
     return graph
+
+
+def _pad_first_if_split(convolution: Node) -> None:
+    """Vela splits up a stride over 3, a dilation over 2 or a depth multiplier. If a stride also leaves
+    some of the input unread, the backend slices that off, and Vela 5.2 then loses the padding."""
+    image, weight, bias, stride, padding, dilation, groups = graphs.arguments(convolution).values()
+    outputs, inputs, *kernel = graphs.shape(weight)
+    is_split = max(stride) > 3 or max(dilation) > 2 or (inputs == 1 and 1 < groups < outputs)
+    if is_split and any(padding) and max(stride) > 1:
+        rank = len(kernel)
+        sides = [side for side in reversed(list(padding) * (rank // len(padding))) for _ in range(2)]
+        padded = graphs.add_call(convolution, aten.pad.default, image, sides)
+        convolution.args, convolution.kwargs = (
+            (padded, weight, bias, stride, [0] * rank, dilation, groups),
+            {},
+        )
 
 
 class _OutsideControlFlow(OperatorSupportBase):
@@ -118,7 +137,7 @@ def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple
         logs = stack.enter_context(vela.watched(target.config)) if isinstance(target, EthosU) else []
         if isinstance(target, Vgf) and target.delegate:
             stack.enter_context(mock.patch.dict(os.environ, MODEL_CONVERTER_PATH=_model_converter()))
-        partitions = stack.enter_context(_recorded_partitions(backend.compiler, logs))
+        compiled = stack.enter_context(tosa.recorded(backend.compiler))
         rejections = stack.enter_context(_recorded_rejections())
         edge = to_edge_transform_and_lower(
             programs,
@@ -127,6 +146,10 @@ def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple
             else None,
             compile_config=EdgeCompileConfig(_check_ir_validity=False),
         )
+    partitions = {
+        payload: Partition(graph, logs[index] if logs else "")
+        for index, (payload, graph) in enumerate(compiled)
+    }
     unexplained = "the partitioner left it out" if target.delegate else "--no-delegate"
     for name in programs:
         for node in graphs.all_calls(edge.exported_program(name).graph_module):
@@ -141,30 +164,6 @@ def _model_converter() -> str:
     if found is None:
         raise ExportError("the target vgf needs Arm's model-converter; install python/requirements.txt")
     return found
-
-
-@contextmanager
-def _recorded_partitions(compiler: Any, logs: list[str]) -> Iterator[Partitions]:
-    """The exporter's own way to keep TOSA graphs would write their folder's path into the .pte file."""
-    partitions: dict[bytes, Partition] = {}
-    tosa_graphs: list[bytes] = []
-    serialise, compile_partition = TOSABackend._preprocess, compiler.preprocess
-
-    def record_graph(*arguments: Any) -> Any:
-        result = serialise(*arguments)
-        tosa_graphs.append(result.processed_bytes)
-        return result
-
-    def record_payload(*arguments: Any) -> Any:
-        result = compile_partition(*arguments)
-        partitions[result.processed_bytes] = Partition(tosa_graphs.pop(), logs.pop() if logs else "")
-        return result
-
-    with (
-        mock.patch.object(TOSABackend, "_preprocess", staticmethod(record_graph)),
-        mock.patch.object(compiler, "preprocess", staticmethod(record_payload)),
-    ):
-        yield partitions
 
 
 @contextmanager

@@ -79,7 +79,7 @@ def prepare(model: Model, target: Target) -> Source:
     if isinstance(target, CortexM):
         graph = cortex_m.prepare(graph, example + initial, target)
     else:
-        graph = delegates.prepare(graph, example + initial)
+        graph = delegates.prepare(graph, example + initial, target)
     for carried in graphs.inputs(graph)[len(example) :]:
         origin.keep_in_float(carried, state.REASON)
 

@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
-from executorch.exir.delegate import executorch_call_delegate
-from torch.fx import GraphModule
-from torch.utils._pytree import tree_leaves
-
-from rushlight import graphs
-from rushlight.delegates import Partitions
+from rushlight import graphs, tosa
 from rushlight.errors import ExportError
 from rushlight.executor import Executor
-from rushlight.lowering import Method, Program
+from rushlight.lowering import Program
 from rushlight.model import Tensors, call_each
 
 
@@ -53,30 +46,6 @@ def run(program: Program, executor: Executor, calls: Sequence[Tensors]) -> Run:
 
 def on_reference_model(program: Program, calls: Sequence[Tensors]) -> list[Tensors]:
     """Makes calls in PyTorch and the TOSA reference model, with tensors as the file takes and gives them."""
-    return call_each(_with_reference_model(program.methods["forward"], program.partitions), calls)
-
-
-def _with_reference_model(method: Method, partitions: Partitions) -> GraphModule:
-    """The lowered graph, in which each delegate runs the TOSA graph that it was compiled from."""
-    graph = graphs.plain(method.lowered)
-    for each in list(graphs.with_subgraphs(graph)):
-        for node in graphs.calls(each, executorch_call_delegate):
-            tosa = partitions[graphs.attribute(graphs.operand(node)).processed_bytes].tosa
-            shapes = [list(result.shape) for result in tree_leaves(node.meta["val"])]
-            node.target, node.args = _reference_model(tosa, shapes), node.args[1:]
-        graphs.tidy(each)
-    return graphs.rebuilt(graph)
-
-
-def _reference_model(tosa: bytes, shapes: list[list[int]]) -> Any:
-    import tosa_reference_model
-
-    def run_graph(*tensors: torch.Tensor) -> list[torch.Tensor]:
-        outputs, status = tosa_reference_model.run(
-            tosa, [np.array(each.numpy(), order="C") for each in tensors]
-        )
-        if status != tosa_reference_model.GraphStatus.TOSA_VALID:
-            raise ExportError(f"the TOSA reference model rejects a delegate's graph as {status.name}")
-        return [torch.from_numpy(each).reshape(shape) for each, shape in zip(outputs, shapes, strict=True)]
-
-    return run_graph
+    by_payload = {payload: partition.tosa for payload, partition in program.partitions.items()}
+    graph = tosa.with_reference_model(graphs.plain(program.methods["forward"].lowered), by_payload)
+    return call_each(graphs.rebuilt(graph), calls)

@@ -18,11 +18,11 @@ Graphs = Mapping[bytes, bytes]
 
 
 @contextmanager
-def recorded(compiler: Any) -> Iterator[Graphs]:
-    """The exporter's own way to keep TOSA graphs would write their folder's path into the .pte file."""
+def recorded(compiler: Any) -> Iterator[list[tuple[bytes, bytes]]]:
+    """Each payload with its graph. The exporter's own way would write a folder's path into the .pte file."""
     from executorch.backends.arm.tosa.backend import TOSABackend
 
-    by_payload: dict[bytes, bytes] = {}
+    compiled: list[tuple[bytes, bytes]] = []
     serialised: list[bytes] = []
     serialise, compile_partition = TOSABackend._preprocess, compiler.preprocess
 
@@ -33,14 +33,14 @@ def recorded(compiler: Any) -> Iterator[Graphs]:
 
     def record_payload(*arguments: Any) -> Any:
         result = compile_partition(*arguments)
-        by_payload[result.processed_bytes] = serialised.pop()
+        compiled.append((result.processed_bytes, serialised.pop()))
         return result
 
     with (
         mock.patch.object(TOSABackend, "_preprocess", staticmethod(record_graph)),
         mock.patch.object(compiler, "preprocess", staticmethod(record_payload)),
     ):
-        yield by_payload
+        yield compiled
 
 
 def with_reference_model(lowered: GraphModule, by_payload: Graphs) -> GraphModule:

@@ -103,11 +103,11 @@ def _run_stages(subtest: Subtest, flow: Any, saved: _Saved) -> None:
         saved.values("reference", _call(reference, inputs))
         if not flow.quantize:
             saved.if_possible("float64", lambda: _call_in_double(subtest.model, inputs))
-    with saved.timed("lower"), _recorded_graphs(flow) as graphs:
+    with saved.timed("lower"), _recorded_graphs(flow) as compiled:
         tester.to_edge_transform_and_lower()
     with saved.timed("describe"):
         # Serialising rewrites the graph in place, into a form that PyTorch cannot run.
-        lowered = tester.get_artifact().exported_program()
+        lowered, graphs = tester.get_artifact().exported_program(), dict(compiled)
         saved.if_possible("lowered", lambda: _call_lowered(lowered, graphs, inputs))
         for index, graph in enumerate(graphs.values()):
             (saved.folder / f"partition_{index}.tosa").write_bytes(graph)
@@ -135,9 +135,9 @@ def _call_in_double(model: nn.Module, inputs: Any) -> Any:
     return _call(copy.deepcopy(model).double(), inputs)
 
 
-def _recorded_graphs(flow: Any) -> AbstractContextManager[tosa.Graphs]:
+def _recorded_graphs(flow: Any) -> AbstractContextManager[list[tuple[bytes, bytes]]]:
     if flow.backend != "arm":
-        return nullcontext({})
+        return nullcontext([])
     from executorch.backends.arm.ethosu import EthosUBackend
 
     return tosa.recorded(EthosUBackend)

@@ -100,7 +100,9 @@ def with_constant(draw, x):
 
 
 def residual(draw, x):
-    branch = styled(draw, nn.Conv2d(x.shape[1], x.shape[1], 3, padding=1, groups=draw.choice((1, x.shape[1]))))
+    branch = styled(
+        draw, nn.Conv2d(x.shape[1], x.shape[1], 3, padding=1, groups=draw.choice((1, x.shape[1])))
+    )
     axis = draw.randrange(1, 4)
     join = draw.choice((binary(draw), binary(draw), lambda *parts: torch.cat(parts, axis)))
     return Joined(nn.Sequential(branch, activation(draw, x)), join)

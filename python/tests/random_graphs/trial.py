@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from rushlight import graphs, lowering, tosa, vela
-from rushlight.model import Model, call_each
+from rushlight import lowering, running, vela
+from rushlight.model import Model
 from rushlight.targets import TARGETS, EthosU, Quantization
 
 from .networks import network
@@ -48,6 +48,4 @@ class Trial:
         program = lowering.lower({"forward": Model(module, samples[0], samples)}, target)
         # The second call goes past the calibrated range.
         inputs = [samples[0], (2 * torch.randn(shape),)]
-        by_payload = {payload: partition.tosa for payload, partition in program.partitions.items()}
-        reference = tosa.with_reference_model(graphs.plain(program.methods["forward"].lowered), by_payload)
-        return cls(f"{target}\n{module}", program, inputs, call_each(reference, inputs))
+        return cls(f"{target}\n{module}", program, inputs, running.on_reference_model(program, inputs))
