@@ -104,9 +104,10 @@ def _export(request: Mapping[str, Any], command: Path, recorder: Recorder) -> tu
     model = replace(model, keep_float=request["keep_float"])
 
     with nullcontext() if request["verbose"] else _silenced():
-        from rushlight import export
+        from rushlight import export, haste
         from rushlight.executor import Executor
 
+        haste.tune_process()
         result = export.export(model, target, Executor(command, request["target"]["core"]))
         files = {"program": export.bundled(result) if request["bundle"] else result.pte}
         return result.summary, files | (

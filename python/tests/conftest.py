@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from rushlight import haste
 from rushlight.executor import Executor
 
 
@@ -34,6 +35,7 @@ def executor(rushlight):
 def isolated(monkeypatch):
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    haste.tune_process()
     monkeypatch.setattr(sys, "path", sys.path.copy())  # Loading a model file adds its folder.
 
 

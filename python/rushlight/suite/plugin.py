@@ -1,8 +1,7 @@
 """The pytest plugin that stands in for upstream's conftest.py, in each process that runs tests."""
 
 import functools
-import gc
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -10,6 +9,7 @@ from unittest import mock
 import pytest
 import torch
 
+from rushlight import haste
 from rushlight.suite.cache import Cache
 from rushlight.suite.case import Case
 from rushlight.suite.executor import Executor
@@ -84,14 +84,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 
 @pytest.fixture(scope="session")
-def tuned_process() -> Iterator[None]:
+def tuned_process() -> None:
     # Sums must not depend on the number of cores.
     torch.set_num_threads(1)
-    # The exporter makes many small objects, and each full collection would walk all of PyTorch's.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    yield
-    gc.unfreeze()
+    haste.tune_process()
 
 
 @pytest.fixture
