@@ -69,7 +69,10 @@ impl<'a> Zephyr<'a> {
             let options = ["twister", "--inline-logs", "--verbose", "--platform", BOARD];
             let command = self.west(&environment).args(options).arg("--testsuite-root").arg(suites);
             let is_full = sh.var_os("RUSHLIGHT_FULL").is_some_and(|value| !value.is_empty());
-            command.args(is_full.then_some("--enable-slow")).arg("--outdir").arg(Path::new(RESULTS).join(results))
+            command
+                .args(is_full.then_some("--enable-slow"))
+                .arg("--outdir")
+                .arg(Path::new(RESULTS).join(results))
         };
         summary.run("twister: the sample and the test applications", || {
             let boards = OTHER_BOARDS.map(|board| format!("--platform={board}"));

@@ -33,6 +33,9 @@ uint32_t rushlight_npu_bus_setting(int region);
 void rushlight_npu_began(void *context);
 void rushlight_npu_ended(void *context, bool has_timed_out);
 
+#define AND_MISSES(start, end, address, bytes) &&((end) <= address || (start) >= address + bytes)
+#define REACHES(start, end)                    (true RUSHLIGHT_FOR_EACH_UNREACHABLE(AND_MISSES, start, end))
+
 #define NEED(index, bytes) uint8_t of_##index[bytes];
 
 /* Jobs take turns in it. */
@@ -55,6 +58,9 @@ union fast_scratch {
 BUILD_ASSERT(sizeof(union fast_scratch) <= FAST_SCRATCH_BYTES,
 	     "The models need more fast scratch than the NPU's fast-memory-region has. "
 	     "Enlarge it, or choose a smaller CONFIG_EXECUTORCH_ETHOS_U_DEDICATED_SRAM mode.");
+BUILD_ASSERT(REACHES(FAST_SCRATCH, FAST_SCRATCH + FAST_SCRATCH_BYTES),
+	     "The " CONFIG_ETHOS_U_NPU_NAME " cannot reach its fast-memory-region, which lies in one of: "
+	     CONFIG_EXECUTORCH_ETHOS_U_UNREACHABLE_REGIONS);
 #else
 static RUSHLIGHT_NPU_CACHE_LINES(fast_scratch, sizeof(union fast_scratch))
 	Z_GENERIC_SECTION(.noinit.rushlight_ethos_u_fast_scratch);
@@ -91,8 +97,7 @@ void rushlight_glue_release_npu(void)
 
 bool rushlight_glue_npu_reaches(uintptr_t start, uintptr_t end)
 {
-#define AND_MISSES(address, bytes) &&(end <= address || start >= address + bytes)
-	return true RUSHLIGHT_FOR_EACH_UNREACHABLE(AND_MISSES);
+	return REACHES(start, end);
 }
 
 void rushlight_glue_run_npu(const uint8_t *actions, size_t bytes, uint64_t bases[8],

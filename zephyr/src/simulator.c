@@ -27,7 +27,7 @@ __typeof__(ethosu_dev_handle_interrupt) __real_ethosu_dev_handle_interrupt;
 
 static uint32_t workspace[CONFIG_EXECUTORCH_ETHOS_U_SIMULATOR_BYTES / 4] __aligned(16)
 	Z_GENERIC_SECTION(.noinit.rushlight_ethos_u_simulator);
-static K_KERNEL_STACK_DEFINE(stack, 32768);
+static K_KERNEL_STACK_DEFINE(stack, 65536);
 static struct k_thread thread;
 static k_tid_t worker;
 

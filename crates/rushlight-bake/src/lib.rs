@@ -181,7 +181,7 @@ impl Baked {
 
     /// Enough for a thread that calls the model through the C API. A script lowers operators on it.
     pub fn stack_bytes(&self) -> usize {
-        if self.has_script() { 8192 } else { 2048 }
+        if self.has_script() { 8192 } else { 2048 + 1024 * usize::from(self.uses_npu()) }
     }
 
     /// Methods take turns in one arena.

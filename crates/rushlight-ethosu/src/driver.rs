@@ -24,7 +24,7 @@ pub trait Platform {
     /// Writes back the data cache's lines that hold any of this memory.
     fn clean(&self, memory: Range<usize>);
 
-    /// Discards those lines. An arena must therefore share none with other data.
+    /// Discards those lines. A model's share none with other data, if they are of 32 bytes or fewer.
     fn invalidate(&self, memory: Range<usize>);
 }
 

@@ -154,6 +154,24 @@ ZTEST(npu, test_two_threads_share_it_and_a_fault_reaches_only_its_own)
 	zassert_equal(jobs(), 2 * ROUNDS * JOBS_IN_MODEL + 1);
 }
 
+static void fail_then_run(void *a, void *b, void *c)
+{
+	rushlight_npu_inject_fault(STATUS_BUS_FAULT, 0);
+	second.right = run(&second) == -EIO && runs_right(&second);
+}
+
+ZTEST(npu, test_the_stack_that_the_header_asks_for_is_enough)
+{
+	size_t unused;
+
+	start(fail_then_run);
+	k_thread_join(&thread, K_FOREVER);
+	zassert_true(second.right);
+	zassert_ok(k_thread_stack_space_get(&thread, &unused));
+	TC_PRINT("it used %zu bytes\n", K_THREAD_STACK_SIZEOF(stack) - unused);
+	zassert_true(K_THREAD_STACK_SIZEOF(stack) - unused <= RUSHLIGHT_STACK_BYTES);
+}
+
 ZTEST(npu, test_it_counts_as_many_events_as_the_product_can)
 {
 	const uint16_t events[9] = {RUSHLIGHT_NPU_MAC_ACTIVE, RUSHLIGHT_NPU_SRAM_BEATS_READ};

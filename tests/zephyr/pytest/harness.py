@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[3]
-TIMEOUT_SECONDS = 60
+# The simulated NPU takes minutes over a large model.
+TIMEOUT_SECONDS = 600 if os.environ.get("RUSHLIGHT_FULL") else 120
 
 # With `-icount shift=7` an instruction takes 128 ns, and QEMU's mps3-an547 ticks at 32 MHz.
 INSTRUCTIONS_PER_CYCLE = 1e9 / 32e6 / 128

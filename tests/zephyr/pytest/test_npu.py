@@ -54,6 +54,24 @@ def test_every_other_npu_and_memory_mode(app: App, choice: str, memory_mode: str
     assert_runs_as_on_the_host(app, f"ethos-{choice.lower().replace('_', '-')}", memory_mode, tmp_path)
 
 
+@slow
+def test_the_system_configuration_reaches_vela(app: App) -> None:
+    name = "Ethos_U55_Deep_Embedded"
+    app.configure(DIGITS, *with_npu("U55_128"), f'CONFIG_EXECUTORCH_ETHOS_U_SYSTEM_CONFIG="{name}"')
+    app.make()
+    assert name in harness.rushlight("inspect", app.build / "modules/rushlight/model.pte")
+
+
+@slow
+def test_the_devicetree_can_give_the_fast_scratch(tmp_path: Path) -> None:
+    app, overlay = App(tmp_path), "&ethosu0 {{ fast-memory-region = <&{}>; }};\n"
+    app.configure(DIGITS, *with_npu("U65_256"))
+    (app.source / "app.overlay").write_text(overlay.format("dtcm"))
+    assert "ethos-u65-256 cannot reach its fast-memory-region" in app.make(succeeds=False)
+    (app.source / "app.overlay").write_text(overlay.format("isram"))
+    assert_runs_as_on_the_host(app, "ethos-u65-256", "Dedicated_Sram_384KB", tmp_path)
+
+
 @pytest.mark.parametrize(
     ("settings", "sides"),
     [
