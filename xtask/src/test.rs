@@ -47,7 +47,11 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
     });
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
     summary.run("pytest", || cmd!(sh, "{python} -m pytest python").run());
-    summary.run("benchmarks", || bench::run(project, &bench::Args::default()));
+    if args.full {
+        summary.run("benchmarks", || bench::run(project, &bench::Args::default()));
+    } else {
+        summary.run("a sample of the benchmarks", || bench::sample(project));
+    }
     match Zephyr::open(project) {
         Ok(zephyr) => zephyr.test(&mut summary),
         Err(cause) if args.require_zephyr => summary.run("the Zephyr suites", || Err(cause)),

@@ -74,6 +74,9 @@ const FLOAT: Setup = Setup { name: "M55, float", target: "portable", flow: "port
 const BY_OPERATOR: Setup = Setup { by_operator: true, ..FLOAT };
 const LOADED: Setup = Setup { name: "M55, loaded", loaded: true, ..M55 };
 
+const SAMPLE: [(&str, Setup); 5] =
+    [("ds_cnn", M55), ("resnet8", M55), ("ds_cnn", M4), ("ds_cnn", LOADED), ("conv1d", BY_OPERATOR)];
+
 type Counts = BTreeMap<String, u64>;
 
 struct Row {
@@ -83,11 +86,11 @@ struct Row {
     peer: Counts,
 }
 
-impl Row {
-    fn key(&self) -> String {
-        format!("{} on {}", self.model, self.setup.name)
-    }
+fn key(model: &str, setup: Setup) -> String {
+    format!("{model} on {}", setup.name)
+}
 
+impl Row {
     /// The peer's count divided by ours.
     fn gain(&self, count: &str) -> Option<f64> {
         Some(*self.peer.get(count)? as f64 / *self.ours.get(count)? as f64)
@@ -141,7 +144,8 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
     let tables = tables::all(&rows) + "\n" + &npu_table;
     println!("\n{tables}");
 
-    let measured: BTreeMap<_, _> = rows.iter().map(Row::key).zip(counts).chain(npu_counts).collect();
+    let measured: BTreeMap<_, _> =
+        rows.iter().map(|row| key(row.model, row.setup)).zip(counts).chain(npu_counts).collect();
     if args.record {
         let page = sh.read_file(PAGE)?;
         let [before, _, after] =
@@ -150,9 +154,22 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         sh.write_file(CHART, chart::svg(&rows))?;
         sh.write_file(RECORDED, serde_json::to_string_pretty(&measured)? + "\n")?;
     } else if args.cases.is_none() {
-        let rises = rises(&measured, &serde_json::from_str(&sh.read_file(RECORDED)?)?);
-        ensure!(rises.is_empty(), "{}\nIf that is meant, run cargo xtask bench --record.", rises.join("\n"));
+        hold_to_record(project, &measured)?;
     }
+    Ok(())
+}
+
+/// Holds a model to its record in each way of running one. Exporting them all would double a test run.
+pub fn sample(project: &Project) -> Result<()> {
+    let bench = measure::Bench::new(project, None)?;
+    let measure =
+        |(model, setup): (&'static str, Setup)| Ok((key(model, setup), bench.counts(model, setup)?));
+    hold_to_record(project, &SAMPLE.into_iter().map(measure).collect::<Result<_>>()?)
+}
+
+fn hold_to_record(project: &Project, measured: &BTreeMap<String, Counts>) -> Result<()> {
+    let rises = rises(measured, &serde_json::from_str(&project.sh.read_file(RECORDED)?)?);
+    ensure!(rises.is_empty(), "{}\nIf that is meant, run cargo xtask bench --record.", rises.join("\n"));
     Ok(())
 }
 
