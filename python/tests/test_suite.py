@@ -28,13 +28,22 @@ def suite(command, folder, *arguments, **environment):
 
 
 def test_the_sample_passes(rushlight, tmp_path):
-    run, rows = suite([rushlight, "suite"], tmp_path, "--sample")
+    run, rows = suite([rushlight, "suite"], tmp_path, "--sample", "--flow=portable", "--flow=cortex_m")
     assert run.returncode == 0, run.stderr
     for flow in ("portable", "cortex_m"):
         assert {row["Test Case"] for row in rows if row["Flow"] == flow} == SAMPLE
     results = [row["Result Detail"] for row in rows]
     assert {Result.PASS, Result.PASS_UNDELEGATED, Result.NOT_LOWERED, Result.LOWERED_WRONGLY} <= set(results)
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".csv", ".json", ".md", ".xml"]
+
+
+def test_the_npu_flows_pass_but_for_what_vela_gets_wrong(rushlight, tmp_path):
+    flows = ["--flow=arm_ethos_u55", "--flow=arm_ethos_u85"]
+    run, rows = suite([rushlight, "suite"], tmp_path, *flows, "--filter=test_(amin_multi_dim|conv2d_basic)")
+    assert run.returncode == 0, run.stderr
+    others = [row for row in rows if row["Result Detail"] != Result.PASS]
+    assert {(row["Flow"], row["Test Case"]) for row in others} == {("arm_ethos_u55", "test_amin_multi_dim")}
+    assert all("in Vela's listing" in row["Error"] for row in others)
 
 
 @pytest.mark.skipif(not os.environ.get("RUSHLIGHT_FULL"), reason="long")

@@ -219,3 +219,10 @@ def test_changed_inputs_come_before_the_results(exported, tmp_path):
     np.save(tmp_path / "other.npy", np.zeros(1))
     executor = script(tmp_path, f'cp "{tmp_path}/other.npy" "$6/output_0.npy"; cp "$4" "$6/output_1.npy"')
     assert np.array_equal(executor.run(case, "baked"), case.values("input"))
+
+
+def test_a_wrong_result_from_a_sound_command_stream_is_a_failure(exported):
+    case, flow = exported("arm_ethos_u55", "conv"), FLOWS["arm_ethos_u55"]
+    wrong = Fake("lowered", lambda x: np.nextafter(x, 9, dtype=x.dtype))
+    results = [judge("test", 0, case, flow, each, ["baked"]).result for each in (Fake("lowered"), wrong)]
+    assert results == [Result.PASS, Result.FAIL]

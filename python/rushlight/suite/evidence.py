@@ -1,11 +1,21 @@
 """Proof that the exporter wrote a wrong program. None of it comes from Rushlight."""
 
+import json
+import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from rushlight.suite import tolerances
 from rushlight.suite.case import Array, Case, Node
 from rushlight.suite.compare import mismatch
 from rushlight.suite.flows import Flow
+from rushlight.suite.upstream import vela_flags
+
+# An operation in Vela's listing that has two operands, and then the lines of its tensors.
+_BINARY = re.compile(r"^\d+ (Add|Sub|Mul|Minimum|Maximum) .*\n((?:  [IO]FM2?: .*\n){3})", re.MULTILINE)
 
 
 def of_no_meaning(case: Case, flow: Flow) -> str | None:
@@ -32,6 +42,30 @@ def of_wrong_meaning(case: Case, flow: Flow, outputs: list[Array]) -> str | None
     allowed = tight if flow.oracle == "reference" else tolerances.UPSTREAM
     difference = mismatch(lowered, case.values("reference"), allowed)
     return difference and f"the lowered graph in Python disagrees with the reference: {difference}"
+
+
+def of_wrong_stream(case: Case) -> str | None:
+    """How Vela's own listing of a delegate contradicts itself, which excuses any outputs."""
+    for graph in sorted(case.folder.glob("partition_*.tosa")):
+        if flaw := misshapen_operand(_vela_listing(graph, vela_flags(case.program))):
+            return f"in Vela's listing of {graph.name}, {flaw}"
+    return None
+
+
+def misshapen_operand(listing: str) -> str | None:
+    for name, tensors in _BINARY.findall(listing):
+        *operands, result = map(json.loads, re.findall(r"(\[[\d, ]+\]), format", tensors))
+        for operand in operands:
+            if any(size not in (1, full) for size, full in zip(operand[::-1], result[::-1], strict=False)):
+                return f"{name} makes {result} from an operand of {operand}"
+    return None
+
+
+def _vela_listing(graph: Path, flags: list[str]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        options = [*flags, "--verbose-high-level-command-stream", f"--output-dir={folder}"]
+        command = [sys.executable, "-m", "ethosu.vela", *options, str(graph)]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def _wrong_dtype(case: Case, dequantise: Node) -> str | None:

@@ -17,7 +17,7 @@ class Flow:
     # Whether a real pass needs a delegate or one of the backend's operators.
     has_backend: bool = True
     is_backend_operator: Callable[[str], bool] = lambda operator: False
-    # Prefixes of the integer operators whose Python versions compute in float, and may be one step off.
+    # Prefixes of the operators that the oracle computes in float before rounding, so one step may turn.
     inexact_operators: tuple[str, ...] = ()
     # Further packages whose versions change an export.
     packages: tuple[str, ...] = ()
@@ -26,7 +26,16 @@ class Flow:
         return pkgutil.resolve_name(f"executorch.backends.test.suite.flows.{self.upstream}")
 
 
-_ARM_PACKAGES = ("ethos-u-vela", "tosa-tools")
+def _ethos_u(name: str) -> Flow:
+    return Flow(
+        name,
+        f"arm:{name.upper()}_FLOW",
+        oracle="lowered",
+        # Left in float between partitions. An even count of steps can average to an exact tie.
+        inexact_operators=("aten::avg_pool2d",),
+        packages=("ethos-u-vela", "tosa-tools"),
+    )
+
 
 FLOWS = {
     flow.name: flow
@@ -39,7 +48,7 @@ FLOWS = {
             is_backend_operator=lambda name: name.startswith("cortex_m::") and "quantize_per_" not in name,
             inexact_operators=("cortex_m::softmax", "cortex_m::quantized_avg_pool2d"),
         ),
-        Flow("arm_ethos_u55", "arm:ARM_ETHOS_U55_FLOW", oracle="lowered", packages=_ARM_PACKAGES),
-        Flow("arm_ethos_u85", "arm:ARM_ETHOS_U85_FLOW", oracle="lowered", packages=_ARM_PACKAGES),
+        _ethos_u("arm_ethos_u55"),
+        _ethos_u("arm_ethos_u85"),
     )
 }

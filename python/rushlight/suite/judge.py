@@ -107,6 +107,7 @@ def _judge_outputs(case: Case, flow: Flow, outputs: list[Array]) -> tuple[Result
         problem = f"against the reference, {difference}"
     else:
         return Result.PASS, ""
-    if proof := evidence.of_no_meaning(case, flow) or evidence.of_wrong_meaning(case, flow, outputs):
+    proof = evidence.of_no_meaning(case, flow) or evidence.of_wrong_meaning(case, flow, outputs)
+    if proof := proof or evidence.of_wrong_stream(case):
         return Result.LOWERED_WRONGLY, proof
     return Result.FAIL, problem

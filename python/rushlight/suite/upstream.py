@@ -3,6 +3,7 @@
 import functools
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -34,9 +35,19 @@ def listed_operators() -> frozenset[str]:
     return frozenset({name if "::" in name else f"aten::{name}" for name in names} | registered)
 
 
-def planned_bytes(program: Path) -> int:
-    """The working memory that the exporter planned for the file."""
+def _method(program: Path) -> Any:
     from executorch.exir._serialize._program import deserialize_pte_binary
 
     [plan] = deserialize_pte_binary(program.read_bytes()).program.execution_plan
-    return sum(plan.non_const_buffer_sizes)
+    return plan
+
+
+def planned_bytes(program: Path) -> int:
+    """The working memory that the exporter planned for the file."""
+    return sum(_method(program).non_const_buffer_sizes)
+
+
+def vela_flags(program: Path) -> list[str]:
+    """What the file's delegates were compiled with."""
+    specs = {spec.key: spec.value for spec in _method(program).delegates[0].compile_specs}
+    return bytes(specs["compile_flags"]).decode().split()

@@ -8,9 +8,13 @@ from .trial import NPUS, Trial
 __all__ = ["executable"]
 
 # What Vela 5.2 gets wrong; docs/npu.md has the evidence. These must go on being caught.
-MISCOMPILED = {}
+MISCOMPILED = {
+    **dict.fromkeys([2, 17, 39, 46, 78, 81, 116, 127, 137, 161, 180, 205, 206], "a concatenation or a pad"),
+    **dict.fromkeys([67, 110, 133, 176, 210], "a table outside a small U55's memory"),
+    **dict.fromkeys([118, 228], "a dilation that is split up and transposed"),
+}
 # Vela takes these from the partitioner, and then cannot compile them.
-REFUSED = set()
+REFUSED = {23, 34, 47, 77, 143, 168, 169, 179, 198, 199, 209}
 
 # Neighbouring seeds have different NPUs.
 SEEDS = range(236) if FULL else [3, 5, 6, 7, 9, 11]
