@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from rushlight.suite import evidence
 from rushlight.suite.case import Case
 from rushlight.suite.executor import Executor, Refusal, RunError
 from rushlight.suite.export import Subtest, export, seed
@@ -226,3 +227,23 @@ def test_a_wrong_result_from_a_sound_command_stream_is_a_failure(exported):
     wrong = Fake("lowered", lambda x: np.nextafter(x, 9, dtype=x.dtype))
     results = [judge("test", 0, case, flow, each, ["baked"]).result for each in (Fake("lowered"), wrong)]
     assert results == [Result.PASS, Result.FAIL]
+
+
+def listing(*operations):
+    lines = []
+    for index, (name, tensors) in enumerate(operations):
+        lines += [f"{index} {name} , subOps:[]", *(f"  {tensor}, format: 1, Sram" for tensor in tensors)]
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(("read", "is_wrong"), [([4, 3, 3, 2], False), ([4, 2, 2, 2], True)])
+def test_a_convolution_that_takes_a_tensor_to_be_smaller_is_proof_against_vela(read, is_wrong):
+    written = ("Transpose", ["IFM: x, [12, 2, 3]", "OFM: y, [12, 3, 2]"])
+    text = listing(written, ("Conv2D", [f"IFM: y, {read}", "OFM: z, [1, 1, 1, 2]"]))
+    assert bool(evidence.shrunken_input(text)) == is_wrong
+
+
+@pytest.mark.parametrize(("operand", "is_wrong"), [([1, 4], False), ([3, 4], False), ([4, 3], True)])
+def test_an_operand_that_does_not_broadcast_is_proof_against_vela(operand, is_wrong):
+    text = listing(("Sub", ["IFM: x, [3, 4]", f"IFM2: y, {operand}", "OFM: z, [3, 4]"]))
+    assert bool(evidence.misshapen_operand(text)) == is_wrong

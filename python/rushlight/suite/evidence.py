@@ -1,6 +1,7 @@
 """Proof that the exporter wrote a wrong program. None of it comes from Rushlight."""
 
 import json
+import math
 import re
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from rushlight.suite.upstream import vela_flags
 
 # An operation in Vela's listing that has two operands, and then the lines of its tensors.
 _BINARY = re.compile(r"^\d+ (Add|Sub|Mul|Minimum|Maximum) .*\n((?:  [IO]FM2?: .*\n){3})", re.MULTILINE)
+# A tensor that an operation writes, or that a convolution reads: its name and its whole shape.
+_USE = re.compile(r"^(?:  (OFM)|\d+ Conv2D .*\n  IFM): (.*), (\[[\d, ]+\]), format", re.MULTILINE)
 
 
 def of_no_meaning(case: Case, flow: Flow) -> str | None:
@@ -47,7 +50,8 @@ def of_wrong_meaning(case: Case, flow: Flow, outputs: list[Array]) -> str | None
 def of_wrong_stream(case: Case) -> str | None:
     """How Vela's own listing of a delegate contradicts itself, which excuses any outputs."""
     for graph in sorted(case.folder.glob("partition_*.tosa")):
-        if flaw := misshapen_operand(_vela_listing(graph, vela_flags(case.program))):
+        listing = _vela_listing(graph, vela_flags(case.program))
+        if flaw := misshapen_operand(listing) or shrunken_input(listing):
             return f"in Vela's listing of {graph.name}, {flaw}"
     return None
 
@@ -58,6 +62,18 @@ def misshapen_operand(listing: str) -> str | None:
         for operand in operands:
             if any(size not in (1, full) for size, full in zip(operand[::-1], result[::-1], strict=False)):
                 return f"{name} makes {result} from an operand of {operand}"
+    return None
+
+
+def shrunken_input(listing: str) -> str | None:
+    """A slice keeps its whole tensor's shape in the listing, unless it has lost the strides."""
+    written: dict[str, list[int]] = {}
+    for is_written, name, text in _USE.findall(listing):
+        shape = json.loads(text)
+        if is_written:
+            written[name] = shape
+        elif math.prod(shape) < math.prod(written.get(name, shape)):
+            return f"{name} is written as {written[name]}, and a convolution takes all of it to be {shape}"
     return None
 
 

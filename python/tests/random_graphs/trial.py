@@ -4,12 +4,15 @@ import random
 from dataclasses import dataclass, replace
 
 import torch
+from executorch.exir import to_edge
+from torch.overrides import TorchFunctionMode
 
 from rushlight import lowering, running, vela
+from rushlight.executor import Executor
 from rushlight.model import Model
 from rushlight.targets import TARGETS, EthosU, Quantization
 
-from .networks import network
+from .networks import Layer, network
 
 NPUS = [target for target in TARGETS.values() if isinstance(target, EthosU)]
 # With little memory Vela works in stripes, through rolling buffers.
@@ -25,6 +28,26 @@ arena_cache_size=8192
 MODES = ("Sram_Only", "Shared_Sram", "Shared_Sram_8KB", "Dedicated_Sram_384KB", "Dedicated_Sram_8KB")
 
 
+class ResizingAsTheExecutor(TorchFunctionMode):
+    """A U55 or U65 leaves bilinear resizing to the CPU, in float. Its results often lie half-way between
+    two steps, where their last bit decides. So the oracle takes the executor's, if close to PyTorch's."""
+
+    def __init__(self, executor):
+        super().__init__()
+        self.executor = executor
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        result = function(*arguments, **keywords or {})
+        if "upsample_bilinear2d" not in str(function):
+            return result
+        image, *settings = arguments
+        layer = Layer(lambda x: torch.ops.aten.upsample_bilinear2d.vec(x, *settings))
+        program = to_edge(torch.export.export(layer, (image,))).to_executorch().buffer
+        [[ours]] = self.executor.call_each(program, [(image,)])
+        torch.testing.assert_close(ours, result)
+        return ours
+
+
 @dataclass(frozen=True)
 class Trial:
     description: str
@@ -33,7 +56,7 @@ class Trial:
     expected: list
 
     @classmethod
-    def of(cls, seed, folder):
+    def of(cls, seed, folder, executable):
         draw, target, config = random.Random(seed), NPUS[seed % len(NPUS)], folder / "vela.ini"
         torch.manual_seed(seed)
         config.write_text(vela.config_path(vela.BUILT_IN_CONFIG).read_text() + TIGHT_MODES)
@@ -48,4 +71,6 @@ class Trial:
         program = lowering.lower({"forward": Model(module, samples[0], samples)}, target)
         # The second call goes past the calibrated range.
         inputs = [samples[0], (2 * torch.randn(shape),)]
-        return cls(f"{target}\n{module}", program, inputs, running.on_reference_model(program, inputs))
+        with ResizingAsTheExecutor(Executor(executable)):
+            expected = running.on_reference_model(program, inputs)
+        return cls(f"{target}\n{module}", program, inputs, expected)

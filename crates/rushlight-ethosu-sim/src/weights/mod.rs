@@ -227,7 +227,7 @@ impl Order<'_> {
                             }
                         }
                         left -= 1;
-                        source.skip(if left % self.round == 0 { self.gap * tap_len } else { 0 })?;
+                        source.skip(if left.is_multiple_of(self.round) { self.gap * tap_len } else { 0 })?;
                     }
                     source.skip(if left > 0 { (left + self.gap) * tap_len } else { 0 })?;
                 }
