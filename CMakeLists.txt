@@ -21,6 +21,4 @@ find_package(Zephyr 4.3 REQUIRED HINTS $ENV{ZEPHYR_BASE})
 project(rushlight_sample)
 
 rushlight_cargo_application(DIRECTORY app)
-target_sources_ifdef(CONFIG_SAMPLE_STREAM_UART app PRIVATE app/link/uart.c)
-target_sources_ifdef(CONFIG_SAMPLE_STREAM_RTT app PRIVATE app/link/rtt.c)
 zephyr_linker_sources(SECTIONS app/defmt.ld)

@@ -17,7 +17,17 @@ tests:
     platform_allow:
       - mps3/corstone300/an547
     extra_configs:
-      - CONFIG_SAMPLE_STREAM_RTT=y
+      - CONFIG_EXECUTORCH_LINK_RTT=y
+  sample.rushlight.live:
+    timeout: 600
+    platform_allow:
+      - mps3/corstone300/an547
+    harness_config:
+      pytest_root:
+        - tests/zephyr/pytest/test_live.py
+    extra_configs:
+      - CONFIG_SHELL=y
+      - CONFIG_LOG=y
   sample.rushlight.u55:
     timeout: 300
     platform_allow:

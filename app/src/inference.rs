@@ -1,19 +1,19 @@
 //! The inference thread.
 
 use heapless::Vec;
-use rushlight_wire::{Inference, Message, Summary};
+use rushlight_zephyr::live::link::{self, Message, Summary};
+use rushlight_zephyr::live::{self, Inference, LiveModel};
 use rushlight_zephyr::model::{INPUT_ELEMENTS, OUTPUT_ELEMENTS, PLAN, STACK_BYTES};
-use rushlight_zephyr::{Input, Model, Output};
+use rushlight_zephyr::{Input, Output, TensorInfo};
 use static_cell::ConstStaticCell;
 use zephyr::printkln;
 
-use crate::kernel::{self, Parker};
+use crate::kernel::Parker;
 use crate::source::{self, Sample};
-use crate::stream;
-use crate::tensor::{self, Inputs, Outputs};
+use crate::tensor::{Inputs, Outputs};
 
 #[zephyr::thread(stack_size = STACK_BYTES + 2048)]
-pub fn thread(model: Model<'static>) {
+pub fn thread(model: LiveModel) {
     static PARKER: Parker = Parker::new();
     static OUTPUTS: ConstStaticCell<Outputs> = ConstStaticCell::new(Outputs::new());
 
@@ -21,47 +21,37 @@ pub fn thread(model: Model<'static>) {
     let mut summary = Summary::default();
     for index in 0..source::INPUT_COUNT {
         let Sample { inputs, label } = PARKER.block_on(source::FILLED.receive());
-        let cycles = run(&mut model, inputs, outputs);
+        let Inference { class, cycles, .. } = run(&mut model, inputs, outputs, label);
         PARKER.block_on(source::EMPTIED.send(inputs));
 
-        let (info, scores) = outputs.split(PLAN.outputs).next().expect("the model has an output");
-        let (class, score) = tensor::largest(info, scores);
-        report(Inference { index, class, score, label, cycles });
+        report(index, class, label, cycles);
         summary.inferences += 1;
         summary.labelled += u32::from(label.is_some());
         summary.correct += u32::from(label == Some(class));
     }
 
     defmt::info!("finished {=u32} inferences", summary.inferences);
-    summary.dropped = stream::dropped();
+    summary.dropped = link::dropped();
     if summary.labelled > 0 {
         printkln!("{} of {} digits classified correctly", summary.correct, summary.labelled);
     }
     printkln!("Done: {} inferences, {} stream messages dropped", summary.inferences, summary.dropped);
-    PARKER.block_on(stream::finish(summary));
+    link::send(&Message::Summary(summary));
 }
 
-/// Returns the cycles that the inference took.
-fn run(model: &mut Model, inputs: &mut Inputs, outputs: &mut Outputs) -> u32 {
-    let inputs: Vec<_, { INPUT_ELEMENTS.len() }> =
-        inputs.split(PLAN.inputs).map(|(info, bytes)| Input::from_bytes(info.dtype, bytes)).collect();
-    let mut outputs: Vec<_, { OUTPUT_ELEMENTS.len() }> =
-        outputs.split(PLAN.outputs).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes)).collect();
-
-    let start = kernel::cycles();
-    let result = model.run(&inputs, &mut outputs);
-    let cycles = kernel::cycles().wrapping_sub(start);
-    if let Err(error) = result {
-        panic!("inference failed: {error}");
-    }
-    cycles
+/// The module streams the result.
+fn run(model: &mut LiveModel, inputs: &mut Inputs, outputs: &mut Outputs, label: Option<u32>) -> Inference {
+    let inputs: Vec<_, { INPUT_ELEMENTS.len() }> = TensorInfo::share_out(PLAN.inputs, inputs)
+        .map(|(info, bytes)| Input::from_bytes(info.dtype, bytes))
+        .collect();
+    let mut outputs: Vec<_, { OUTPUT_ELEMENTS.len() }> = TensorInfo::share_out(PLAN.outputs, outputs)
+        .map(|(info, bytes)| Output::from_bytes(info.dtype, bytes))
+        .collect();
+    model.classify(&inputs, &mut outputs, label).unwrap_or_else(|error| panic!("inference failed: {error}"))
 }
 
-fn report(inference: Inference) {
-    stream::offer(Message::Inference(inference));
-
-    let Inference { index, class, label, cycles, .. } = inference;
-    let microseconds = u64::from(cycles) * 1_000_000 / u64::from(kernel::CYCLES_PER_SECOND);
+fn report(index: u32, class: u32, label: Option<u32>, cycles: u32) {
+    let microseconds = u64::from(cycles) * 1_000_000 / u64::from(live::cycles_per_second());
     match label {
         Some(label) if label != class => {
             defmt::warn!("input {=u32} is a {=u32}, not a {=u32}", index, label, class);

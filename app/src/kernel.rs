@@ -9,14 +9,6 @@ use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use zephyr::sys::sync::Semaphore;
 use zephyr::time::Forever;
 
-pub const CYCLES_PER_SECOND: u32 = zephyr::kconfig::CONFIG_SYS_CLOCK_HW_CYCLES_PER_SEC as u32;
-
-/// The system timer's count, which wraps.
-pub fn cycles() -> u32 {
-    // SAFETY: it only reads the timer.
-    unsafe { zephyr::raw::k_cycle_get_32() }
-}
-
 /// Lets one thread sleep on futures, such as those of `embassy-sync`'s channels.
 pub struct Parker(Semaphore);
 

@@ -1,12 +1,13 @@
-//! Sends each `defmt` record down the stream as one message.
+//! Sends each `defmt` record down the link as one message.
 
 #![allow(unsafe_code)]
 
 use core::cell::RefCell;
 
 use critical_section::{CriticalSection, Mutex, RestoreState};
+use rushlight_zephyr::live::link::{self, Message};
 
-use crate::stream::{self, LogRecord};
+type LogRecord = heapless::Vec<u8, 48>;
 
 defmt::timestamp!("{=u64:ms}", zephyr::sys::uptime_get() as u64);
 
@@ -45,8 +46,8 @@ unsafe impl defmt::Logger for Logger {
         // SAFETY: `restore` is from that `acquire`.
         unsafe { critical_section::release(restore) };
         match record {
-            Some(record) => stream::offer_log(record),
-            None => stream::count_drop(),
+            Some(record) => link::offer(&Message::Log(&record)),
+            None => link::count_dropped(1),
         }
     }
 

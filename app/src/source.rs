@@ -4,6 +4,7 @@
 
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 use embassy_sync::channel::Channel;
+use rushlight_zephyr::TensorInfo;
 use rushlight_zephyr::model::PLAN;
 use static_cell::ConstStaticCell;
 use zephyr::kconfig::{CONFIG_SAMPLE_INPUTS, CONFIG_SAMPLE_PAUSE_MS};
@@ -59,7 +60,7 @@ pub fn thread() {
 
 /// Sets every element to a value from 0 to 1, given its brightness from 0 to 255.
 fn fill(inputs: &mut Inputs, brightness: impl Fn(usize) -> u8) {
-    for (info, bytes) in inputs.split(PLAN.inputs) {
+    for (info, bytes) in TensorInfo::share_out(PLAN.inputs, inputs) {
         tensor::write(info, bytes, |element| f32::from(brightness(element)) / 255.0);
     }
 }

@@ -87,9 +87,7 @@ def _export(request: Mapping[str, Any], command: Path, recorder: Recorder) -> tu
     if isinstance(target, targets.EthosU):
         recorder.add(vela.config_path(target.config))
     if not importlib.util.find_spec("executorch"):
-        raise ExportError(
-            f"{sys.executable} has no ExecuTorch; run `cargo xtask setup`, or install python/requirements.txt"
-        )
+        raise ExportError(f"{sys.executable} has no ExecuTorch; run `rushlight setup`")
     if not request["verbose"]:
         logging.disable()
         warnings.simplefilter("ignore")

@@ -91,7 +91,7 @@ def test_a_refusal_is_short_and_leaves_nothing(command, model_file, tmp_path, so
 
 def test_a_missing_python_says_how_to_get_one(command, model_file, tmp_path):
     model_file()
-    assert_refused(command(*EXPORT, RUSHLIGHT_PYTHON=tmp_path / "absent"), "cargo xtask setup")
+    assert_refused(command(*EXPORT, RUSHLIGHT_PYTHON=tmp_path / "absent"), "rushlight setup")
 
 
 def test_an_export_that_is_killed_leaves_nothing_and_stops_its_python(command, model_file, tmp_path):

@@ -2,20 +2,41 @@
 #![no_std]
 
 #[cfg(feature = "ethos-u")]
+#[cfg_attr(feature = "real-npu", path = "real_npu.rs")]
 pub mod npu;
 
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use bump_into::BumpInto;
 use semihosting::io::Write;
 
+const FULL: &str = "the model does not fit in the emulated board's memory";
 const PAINT: u32 = 0xa55a_c33c;
 const WATCHED_STACK_WORDS: usize = 8192;
 
 unsafe extern "C" {
     static mut __bulk_start: MaybeUninit<u8>;
     static mut __bulk_end: MaybeUninit<u8>;
+    static __bulk_origin: u8;
+}
+
+/// With any baked weights.
+pub fn bulk_memory() -> Range<usize> {
+    (&raw const __bulk_origin).addr()..(&raw const __bulk_end).addr()
+}
+
+pub fn in_bulk_memory(memory: Range<usize>) -> bool {
+    bulk_memory().start <= memory.start && memory.end <= bulk_memory().end
+}
+
+/// For a setting that the command passes to the build.
+pub const fn number(decimal: &str) -> usize {
+    match usize::from_str_radix(decimal, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("`rushlight runner` builds this firmware"),
+    }
 }
 
 /// Says why without `core::fmt`, which would then count towards the model's code.
@@ -38,6 +59,11 @@ pub struct Bulk(BumpInto<'static>);
 impl Bulk {
     /// Sets the core up. Only the first call succeeds.
     pub fn start() -> Self {
+        Self::start_beside(0..0)
+    }
+
+    /// The same, with the larger side of what is `reserved`.
+    pub fn start_beside(reserved: Range<usize>) -> Self {
         static STARTED: AtomicBool = AtomicBool::new(false);
         if STARTED.load(Ordering::Relaxed) {
             fail("the machine was started twice");
@@ -50,15 +76,29 @@ impl Bulk {
         }
         let (start, end) = (&raw mut __bulk_start, &raw mut __bulk_end);
         // SAFETY: the linker script gives this range to nothing else, and `STARTED` hands it out once.
-        Self(BumpInto::from_slice(unsafe {
-            core::slice::from_raw_parts_mut(start, end.addr() - start.addr())
-        }))
+        let all = unsafe { core::slice::from_raw_parts_mut(start, end.addr() - start.addr()) };
+        let (below, rest) =
+            all.split_at_mut_checked(reserved.start.saturating_sub(start.addr())).unwrap_or_default();
+        let above = rest.get_mut(reserved.len()..).unwrap_or_default();
+        Self(BumpInto::from_slice(if below.len() > above.len() { below } else { above }))
+    }
+
+    pub fn keep<T>(&self, value: T) -> &'static mut T {
+        self.0.alloc(value).unwrap_or_else(|_| fail(FULL))
+    }
+
+    /// Where any NPU can write.
+    pub fn arena(&self, len: usize) -> &'static mut [u8] {
+        #[cfg(all(feature = "ethos-u", feature = "real-npu"))]
+        return npu::sram(len);
+        #[cfg(not(all(feature = "ethos-u", feature = "real-npu")))]
+        self.aligned_bytes(len)
     }
 
     #[inline(never)]
     pub fn filled<T: Clone>(&self, count: usize, value: T) -> &'static mut [T] {
         let items = self.0.alloc_n_with(count, core::iter::repeat(value));
-        items.unwrap_or_else(|_| fail("the model does not fit in the emulated board's memory"))
+        items.unwrap_or_else(|_| fail(FULL))
     }
 
     /// Word-aligned, and not zero, so that nothing comes to rely on that.

@@ -180,7 +180,7 @@ fn main() -> ! {
     let (plan, plan_bytes) =
         source::plan(&bulk, checked(read(&bulk, c"method.txt").ok_or(()), FILES), &mut stack_bytes);
     let plan: &Plan = core::borrow::Borrow::borrow(&plan);
-    let arena = bulk.aligned_bytes(plan.arena_bytes);
+    let arena = bulk.arena(plan.arena_bytes);
     let mut model = checked(measure(&mut stack_bytes, || prepare(plan, arena)), "the arena was refused");
     serve(&bulk, &mut model, &mut stack_bytes);
     let memory = [plan.arena_bytes, plan_bytes + size_of_val(&model), stack_bytes];

@@ -13,21 +13,9 @@ use rushlight::ethosu::stream::Stream;
 use rushlight::ethosu::{self, Fault, Job, Npu};
 use rushlight_ethosu_sim::device::{Device, SharedMemory};
 
-use crate::{__bulk_end, Bulk, fail};
+use crate::{Bulk, bulk_memory, fail, in_bulk_memory};
 
 static DEVICE: Device = Device::off();
-
-unsafe extern "C" {
-    static __bulk_origin: u8;
-}
-
-fn bulk_memory() -> Range<usize> {
-    (&raw const __bulk_origin).addr()..(&raw const __bulk_end).addr()
-}
-
-fn reaches(memory: Range<usize>) -> bool {
-    bulk_memory().start <= memory.start && memory.end <= bulk_memory().end
-}
 
 /// No board here has an NPU, or uses its first interrupt.
 #[derive(Clone, Copy)]
@@ -63,7 +51,7 @@ impl Platform for Board {
     #[inline(never)]
     fn sleep(&self) -> bool {
         // SAFETY: bulk memory is RAM, and the driver lends the NPU only a job's buffers.
-        let bus = unsafe { SharedMemory::new(reaches) };
+        let bus = unsafe { SharedMemory::new(in_bulk_memory) };
         let interrupts = DEVICE.notice() && DEVICE.work(&bus, &mut self.workspace.borrow_mut());
         if interrupts {
             NVIC::pend(Interrupt);
@@ -75,7 +63,7 @@ impl Platform for Board {
     }
 
     fn bus_address(&self, memory: Range<usize>) -> Option<u64> {
-        reaches(memory.clone()).then_some(memory.start as u64)
+        in_bulk_memory(memory.clone()).then_some(memory.start as u64)
     }
 
     fn clean(&self, _: Range<usize>) {}
@@ -106,7 +94,7 @@ pub fn install(bulk: &Bulk) {
     // Both ports lead to the same memory here, so this mode serves a model compiled for any.
     let mode = MemoryMode::SharedSram;
     let driver = Driver::new(DEVICE.registers(), board, PRIVILEGED, mode, bulk.aligned_bytes(share / 2));
-    if !bulk.0.alloc(AnyNpu(driver)).is_ok_and(|npu| ethosu::install(npu)) {
+    if !ethosu::install(bulk.keep(AnyNpu(driver))) {
         fail("the NPU cannot be installed");
     }
     // SAFETY: no critical section relies on its being masked.

@@ -4,6 +4,9 @@ import struct
 from pathlib import Path
 
 import torch
+from executorch.devtools import BundledProgram
+from executorch.devtools.bundled_program.config import MethodTestCase, MethodTestSuite
+from executorch.devtools.bundled_program.serialize import serialize_from_bundled_program_to_flatbuffer
 from executorch.exir import ExecutorchBackendConfig, to_edge
 from executorch.exir.backend.backend_api import to_backend
 from executorch.exir.backend.backend_details import BackendDetails, PreprocessResult
@@ -45,7 +48,19 @@ def write_tally() -> None:
         memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=True),
         emit_mutable_buffer_names=True,
     )
-    (HERE / "tally.pte").write_bytes(to_edge(methods).to_executorch(config).buffer)
+    program = to_edge(methods).to_executorch(config)
+    (HERE / "tally.pte").write_bytes(program.buffer)
+
+    def case(given: list[float], total: list[float]) -> MethodTestCase:
+        return MethodTestCase([torch.tensor(given)], [torch.tensor(total)])
+
+    adding = [case([1.0, 2.0], [11.0, 22.0]), case([100.0, 0.5], [111.0, 22.5])]
+    suites = [
+        MethodTestSuite("forward", adding),
+        MethodTestSuite("scale", [case([3.0, -1.0], [30.0, -20.0])]),
+    ]
+    bundle = serialize_from_bundled_program_to_flatbuffer(BundledProgram(program, suites))
+    (HERE / "tally.bpte").write_bytes(bundle)
 
 
 def write_batch() -> None:

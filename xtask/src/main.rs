@@ -13,12 +13,13 @@ mod zephyr;
 mod zephyr_header;
 mod zephyr_workspace;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
-use crate::project::{Project, heading};
+use crate::project::{Project, heading, target_folder};
 use crate::summary::Summary;
 use crate::zephyr::Zephyr;
 
@@ -38,6 +39,12 @@ enum Task {
     Bench(bench::Args),
     /// Time Zephyr builds after each kind of change, against their targets
     BuildTimes,
+    /// Build a wheel that holds the `rushlight` command, with probe-rs
+    Package {
+        /// The folder for it
+        #[arg(long, default_value = "target/wheels")]
+        output: PathBuf,
+    },
 }
 
 fn run(task: Task) -> Result<()> {
@@ -64,6 +71,17 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Bench(args) => bench::run(&project, &args),
         Task::BuildTimes => build_times::run(&project),
+        Task::Package { output } => {
+            let Project { sh, python, .. } = &project;
+            let build = "-m maturin build --release --locked --bindings bin --features probe --manifest-path crates/rushlight-cli/Cargo.toml";
+            // A folder of its own, so that other builds of the command are left alone.
+            let maturin = sh
+                .cmd(python)
+                .args(build.split(' '))
+                .arg("--target-dir")
+                .arg(target_folder()?.join("package"));
+            Ok(maturin.arg("--out").arg(output).env("PATH", project.search_path()?).run()?)
+        }
         Task::Test(args) => test::run(&project, &args),
     }
 }

@@ -1,6 +1,7 @@
 //! The checkout, the cache folder, and a shell that works in them.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -33,6 +34,12 @@ impl Project {
     pub fn build_rushlight(&self) -> Result<PathBuf> {
         cmd!(self.sh, "cargo build --release --package rushlight-cli").run()?;
         Ok(target_folder()?.join("release/rushlight"))
+    }
+
+    /// `PATH`, with the Python environment's tools first.
+    pub fn search_path(&self) -> Result<OsString> {
+        let (tools, rest) = (self.cache.join("venv/bin"), self.sh.var_os("PATH").unwrap_or_default());
+        Ok(env::join_paths([tools].into_iter().chain(env::split_paths(&rest)))?)
     }
 
     /// The files of the checkout that match Git's patterns, committed or not.

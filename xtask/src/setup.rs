@@ -19,8 +19,9 @@ const PACKAGES: &[&str] = &[
     "python3-venv",
     "qemu-system-arm",
 ];
-/// Has the `llvm-mca` that estimates cycles. Not every release carries it.
-const CYCLE_ESTIMATOR: &str = "llvm-22";
+/// Not every release carries these. Each is given with what needs it.
+const OPTIONAL: [(&str, &str); 2] =
+    [("llvm-22", "cycle estimates"), ("chromium", "the test of the profile's page")];
 
 const RUST_TARGETS: &[&str] = &[
     "thumbv6m-none-eabi",
@@ -43,8 +44,9 @@ pub fn run(project: &Project) -> Result<()> {
 fn system_packages(sh: &Shell) -> Result<()> {
     if !Path::new("/etc/debian_version").exists() {
         eprintln!(
-            "note: this is not Debian or Ubuntu, so install the equivalents of these yourself: {} {CYCLE_ESTIMATOR}",
-            PACKAGES.join(" ")
+            "note: this is not Debian or Ubuntu, so install the equivalents of these yourself: {} {}",
+            PACKAGES.join(" "),
+            OPTIONAL.map(|(name, _)| name).join(" ")
         );
         return Ok(());
     }
@@ -57,12 +59,12 @@ fn system_packages(sh: &Shell) -> Result<()> {
         heading("Updating the package lists");
         apt_get(sh)?.arg("update").run()?;
     }
-    if lacks(&CYCLE_ESTIMATOR) {
-        let offered = cmd!(sh, "apt-cache pkgnames {CYCLE_ESTIMATOR}").read()?;
-        if offered.lines().any(|name| name == CYCLE_ESTIMATOR) {
-            missing.push(CYCLE_ESTIMATOR);
+    for (package, purpose) in OPTIONAL.into_iter().filter(|(package, _)| lacks(package)) {
+        let offered = cmd!(sh, "apt-cache pkgnames {package}").read()?;
+        if offered.lines().any(|name| name == package) {
+            missing.push(package);
         } else {
-            eprintln!("note: apt does not offer {CYCLE_ESTIMATOR} here, which only cycle estimates need");
+            eprintln!("note: apt does not offer {package} here, which is needed only for {purpose}");
         }
     }
     if !missing.is_empty() {

@@ -31,7 +31,9 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         let check = cmd!(sh, "rustfmt --check --edition 2024 {files...}").quiet();
         check.run().map_err(|_| anyhow!("run rustfmt on the files named above"))
     });
-    summary.run("clippy", || cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run());
+    summary.run("clippy", || {
+        cmd!(sh, "cargo clippy --workspace --all-targets --features probe -- -D warnings").run()
+    });
     summary.run("clippy on the tuned kernels", || {
         let lint = "clippy --package rushlight-kernels --target thumbv8m.main-none-eabihf --all-features -- -D warnings";
         cmd!(sh, "cargo").args(lint.split(' ')).run()

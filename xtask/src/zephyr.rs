@@ -17,7 +17,10 @@ const MACHINE: &str = "mps3-an547";
 const RESULTS: &str = "twister-out";
 
 /// Between them, these builds compile every line of the firmware crates.
-const LINTED_SCENARIOS: [&str; 8] = [
+const LINTED_SCENARIOS: [&str; 11] = [
+    "rushlight.c.self_test",
+    "sample.rushlight.live",
+    "sample.rushlight.u55",
     "rushlight.c.features",
     "sample.rushlight.uart",
     "rushlight.c.baked",
@@ -85,7 +88,8 @@ impl<'a> Zephyr<'a> {
         });
         summary.run("Zephyr builds with one model after another", || {
             let folder = "tests/zephyr/pytest";
-            let pytest = cmd!(sh, "{python} -m pytest -rsP {folder} --ignore {folder}/test_sample.py");
+            let by_twister = ["sample", "live"].map(|name| format!("--ignore={folder}/test_{name}.py"));
+            let pytest = cmd!(sh, "{python} -m pytest -rsP {folder} {by_twister...}");
             pytest.envs(environment.clone()).run()
         });
         summary.run("clippy on the Zephyr crates", || {
@@ -106,17 +110,15 @@ impl<'a> Zephyr<'a> {
 
     /// Also builds the `rushlight` command, so that CMake need not build a second copy.
     pub fn environment(&self) -> Result<Environment> {
-        let Project { sh, python, .. } = self.project;
-        let search_path: Vec<PathBuf> = env::split_paths(&sh.var_os("PATH").unwrap_or_default()).collect();
-        let python_tools = python.parent().context("Python has no folder")?.to_owned();
+        let (sh, search_path) = (&self.project.sh, self.project.search_path()?);
         let mut environment = vec![
             ("ZEPHYR_BASE", self.base.clone().into()),
-            ("PATH", env::join_paths([&python_tools].into_iter().chain(&search_path))?),
+            ("PATH", search_path.clone()),
             ("RUSHLIGHT_COMMAND", self.project.build_rushlight()?.into()),
         ];
         if sh.var_os("ZEPHYR_TOOLCHAIN_VARIANT").is_none() && sh.var_os("ZEPHYR_SDK_INSTALL_DIR").is_none() {
-            let bin = search_path.iter().find(|folder| folder.join("arm-none-eabi-gcc").exists());
-            let prefix = bin.and_then(|bin| bin.parent()).context("arm-none-eabi-gcc is not on PATH")?;
+            let bin = env::split_paths(&search_path).find(|folder| folder.join("arm-none-eabi-gcc").exists());
+            let prefix = bin.as_deref().and_then(Path::parent).context("arm-none-eabi-gcc is not on PATH")?;
             environment.push(("ZEPHYR_TOOLCHAIN_VARIANT", "gnuarmemb".into()));
             environment.push(("GNUARMEMB_TOOLCHAIN_PATH", prefix.into()));
         }

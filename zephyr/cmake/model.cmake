@@ -18,6 +18,10 @@ function(rushlight_bake stem program prerequisite folder)
   get_property(command GLOBAL PROPERTY RUSHLIGHT_COMMAND)
   cmake_path(GET program FILENAME name)
   set(files "${folder}/model.rs" "${folder}/model.bin" "${folder}/model.h")
+  if(CONFIG_EXECUTORCH_SELF_TEST AND stem STREQUAL "model")
+    list(APPEND options --self-test)
+    list(APPEND files "${folder}/self_test.rs")
+  endif()
   add_custom_command(
     OUTPUT ${files}
     COMMAND "${command}" bake "${program}" ${options} -o "${folder}"
@@ -55,6 +59,11 @@ endfunction()
 
 function(rushlight_add_default_model baked_dir)
   rushlight_text(model CONFIG_EXECUTORCH_MODEL)
+  foreach(name "${CONFIG_EXECUTORCH_EXPORT_PYTHON_SCRIPT}" "${model}" "${ET_PTE_FILE_PATH}")
+    if(NOT name STREQUAL "")
+      set_property(GLOBAL PROPERTY RUSHLIGHT_MODEL_NAME "${name}")
+    endif()
+  endforeach()
   if(ET_PTE_FILE_PATH)
     if(NOT ET_PTE_FILE_PATH MATCHES "\\.b?pte$")
       message(FATAL_ERROR "ET_PTE_FILE_PATH must name a .pte or .bpte file, not ${ET_PTE_FILE_PATH}")

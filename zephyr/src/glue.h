@@ -19,6 +19,7 @@
 
 /* The baked model's arena the first time, and NULL after that. */
 uint8_t *rushlight_glue_take_arena(void);
+void rushlight_glue_return_arena(void);
 
 /*
  * The arena of the named model at `index` the first time, and NULL after that. If they share one,
@@ -51,7 +52,8 @@ void rushlight_glue_run_npu(const uint8_t *actions, size_t bytes, uint64_t bases
 
 bool rushlight_glue_simulator_reaches(uintptr_t start, uintptr_t end);
 
-/* `file` is not terminated. */
+/* Neither `text` nor `file` is terminated. */
+void rushlight_glue_print(const char *text, size_t length);
 FUNC_NORETURN void rushlight_glue_panic(const char *file, size_t file_length, uint32_t line);
 
 #endif

@@ -1,6 +1,7 @@
 //! Bakes an ExecuTorch program: folds and fuses its operators, packs its weights, plans its memory
 //! again, and prints the result as Rust constants that name only the kernels used.
 
+mod cargo;
 mod cost;
 mod emit;
 mod graph;
@@ -11,6 +12,7 @@ mod passes;
 mod report;
 mod script;
 mod selection;
+mod self_test;
 mod unroll;
 mod weights;
 
@@ -20,8 +22,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use rushlight::Isa;
 use rushlight::kernels::{Kernel, NpuJob, Operation};
 use rushlight::load::{Loader, Missing};
-use rushlight::{Buffer, Plan, Program, Space, State, StateTensor, Step, TensorInfo};
+use rushlight::{Buffer, Origin, Plan, Program, Space, State, StateTensor, Step, TensorInfo};
 
+pub use crate::cargo::bake_for_cargo;
 pub use crate::emit::selection_source;
 use crate::graph::Graph;
 pub use crate::op::Op;
@@ -46,6 +49,13 @@ pub struct Options {
     pub optimize: Optimize,
     /// Drops the quantising of inputs and the dequantising of outputs, so that callers use int8.
     pub int8_io: bool,
+}
+
+impl Options {
+    /// For speed, with the model's own inputs and outputs.
+    pub const fn new(isa: Isa) -> Self {
+        Self { isa, optimize: Optimize::Speed, int8_io: false }
+    }
 }
 
 pub struct Method {
@@ -160,6 +170,17 @@ impl Baked {
     /// How much of the arena's start some method needs left alone between its calls.
     pub fn state_bytes(&self) -> usize {
         self.methods.iter().map(Method::state_bytes).max().unwrap_or(0)
+    }
+
+    pub fn origin(&self) -> Origin {
+        let mut digest = crc32fast::Hasher::new();
+        digest.update(&self.weights);
+        for Method { kernels, steps, inputs, outputs, script, .. } in &self.methods {
+            let script = script.as_ref().map(|script| (&script.values, &script.names));
+            digest.update(format!("{kernels:?}{steps:?}{inputs:?}{outputs:?}{script:?}").as_bytes());
+        }
+        let (is_small, int8_io) = (self.options.optimize == Optimize::Size, self.options.int8_io);
+        Origin { fingerprint: digest.finalize(), is_small, int8_io }
     }
 
     pub fn has_script(&self) -> bool {

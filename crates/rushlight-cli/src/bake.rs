@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use rushlight::Isa;
 use rushlight_bake::{Optimize, Options};
+use rushlight_pte::Bundle;
 
 use crate::cores::Core;
 use crate::files::{Extensions, FileArgs};
@@ -65,6 +66,9 @@ pub struct Args {
     /// A name to put in all that model.h defines, for one model among several
     #[arg(long, value_parser = identifier)]
     name: Option<String>,
+    /// Also write a bundle's test cases, as self_test.rs
+    #[arg(long)]
+    self_test: bool,
     /// The folder for model.rs, model.bin and model.h
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -82,9 +86,18 @@ pub fn run(args: Args) -> Result<()> {
         Some(Kernels::Plain) => Isa::Plain,
         None => args.core.map_or(Isa::Plain, |core| core.isa),
     };
-    args.files.read()?.with(&args.extensions, |loader, program| {
+    let files = args.files.read()?;
+    files.with(&args.extensions, |loader, program| {
         let baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
         baked.write(&args.output)?;
+        if args.self_test {
+            let bundle =
+                Bundle::parse(files.program.whole())?.context("a self-test needs a bundle (.bpte)")?;
+            crate::paths::write_whole(
+                &args.output.join("self_test.rs"),
+                baked.self_test_source(&bundle)?.as_bytes(),
+            )?;
+        }
         if let Some(name) = &args.name {
             crate::paths::write_whole(&args.output.join("model.h"), baked.named_header(name).as_bytes())?;
         }

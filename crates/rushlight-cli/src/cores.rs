@@ -1,60 +1,91 @@
-//! The cores that we build for, and the boards that QEMU emulates them on.
+//! The cores that we build for, and what simulates each. The Zephyr build reads the same table.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use rushlight::Isa;
+use serde::{Deserialize, Deserializer, de};
 
+#[derive(Deserialize)]
 pub struct Core {
+    #[serde(skip)]
     pub name: &'static str,
-    pub target: &'static str,
+    /// As LLVM names it.
+    pub cpu: &'static str,
+    architecture: &'static str,
+    has_fpu: bool,
+    #[serde(rename = "kernels", with = "Kernels")]
     pub isa: Isa,
-    pub machine: &'static str,
-    /// The addresses of the vector table, of 2 MiB for code, of RAM and of bulk memory, and the size of the last.
-    pub memory: [u32; 5],
+    pub simulator: Simulator,
+    pub memory: Memory,
 }
 
-const MPS2: [u32; 5] = [0, 0x800, 0x2000_0000, 0x2100_0000, 16 << 20];
-
-const fn core(
-    name: &'static str,
-    target: &'static str,
-    isa: Isa,
-    machine: &'static str,
-    memory: [u32; 5],
-) -> Core {
-    Core { name, target, isa, machine, memory }
+#[derive(Deserialize)]
+#[serde(remote = "Isa", rename_all = "lowercase")]
+enum Kernels {
+    Helium,
+    Dsp,
+    Plain,
 }
 
-pub static CORES: [Core; 6] = [
-    core(
-        "cortex-m55",
-        "thumbv8m.main-none-eabihf",
-        Isa::Helium,
-        "mps3-an547",
-        [0, 0x0100_0000, 0x2000_0000, 0x6000_0000, 1 << 30],
-    ),
-    core(
-        "cortex-m33",
-        "thumbv8m.main-none-eabihf",
-        Isa::Dsp,
-        "mps2-an505",
-        [0x1000_0000, 0x1000_0800, 0x3800_0000, 0x8000_0000, 16 << 20],
-    ),
-    core(
-        "cortex-m7",
-        "thumbv7em-none-eabihf",
-        Isa::Dsp,
-        "mps2-an500",
-        [0, 0x800, 0x2000_0000, 0x6000_0000, 16 << 20],
-    ),
-    core("cortex-m4", "thumbv7em-none-eabihf", Isa::Dsp, "mps2-an386", MPS2),
-    core("cortex-m3", "thumbv7m-none-eabi", Isa::Plain, "mps2-an385", MPS2),
-    // QEMU's only Armv6-M board has 16 KiB of RAM, so a Cortex-M3 runs this build.
-    core("cortex-m0plus", "thumbv6m-none-eabi", Isa::Plain, "mps2-an385", MPS2),
-];
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Simulator {
+    /// The machine. Its one Armv6-M board has 16 KiB of RAM, so a Cortex-M3 runs that build.
+    Qemu(&'static str),
+    /// One of Arm's Corstone simulators, with the registers, the interrupt and the SRAM of its NPU.
+    Fvp {
+        board: &'static str,
+        #[serde(deserialize_with = "hexadecimal")]
+        npu: u32,
+        interrupt: u32,
+        #[serde(deserialize_with = "hexadecimal")]
+        sram: u32,
+        #[serde(deserialize_with = "hexadecimal")]
+        sram_end: u32,
+    },
+}
+
+#[derive(Deserialize)]
+pub struct Memory {
+    #[serde(deserialize_with = "hexadecimal")]
+    pub vectors: u32,
+    #[serde(deserialize_with = "hexadecimal")]
+    pub code: u32,
+    #[serde(deserialize_with = "hexadecimal")]
+    pub ram: u32,
+    /// For the model and its tensors.
+    #[serde(deserialize_with = "hexadecimal")]
+    pub bulk: u32,
+    #[serde(deserialize_with = "hexadecimal")]
+    pub bulk_end: u32,
+}
+
+pub fn address(text: &str) -> Result<u32, &'static str> {
+    let digits = text.strip_prefix("0x").and_then(|digits| u32::from_str_radix(digits, 16).ok());
+    digits.ok_or("write an address as 0x70000000")
+}
+
+fn hexadecimal<'de, D: Deserializer<'de>>(text: D) -> Result<u32, D::Error> {
+    address(<&str>::deserialize(text)?).map_err(de::Error::custom)
+}
+
+pub static CORES: LazyLock<BTreeMap<&str, Core>> = LazyLock::new(|| {
+    let cores: BTreeMap<&str, Core> =
+        serde_json::from_str(include_str!("../../../boards/cores.json")).expect("it is ours");
+    cores.into_iter().map(|(name, core)| (name, Core { name, ..core })).collect()
+});
 
 impl Core {
     pub fn named(name: &str) -> Result<&'static Self, String> {
-        let names = || CORES.iter().map(|core| core.name).collect::<Vec<_>>().join(", ");
-        CORES.iter().find(|core| core.name == name).ok_or_else(|| format!("the cores are {}", names()))
+        CORES
+            .get(name)
+            .ok_or_else(|| format!("the cores are {}", Vec::from_iter(CORES.keys().copied()).join(", ")))
+    }
+
+    /// Rust's.
+    pub fn target(&self) -> String {
+        format!("{}-none-eabi{}", self.architecture, if self.has_fpu { "hf" } else { "" })
     }
 }
 
@@ -71,6 +102,10 @@ impl Place {
             "host" => Ok(Self::Host),
             _ => Core::named(name).map(Self::Core).map_err(|cores| format!("use host or a core; {cores}")),
         }
+    }
+
+    pub fn is_fvp(self) -> bool {
+        matches!(self, Self::Core(Core { simulator: Simulator::Fvp { .. }, .. }))
     }
 
     pub fn isa(self) -> Isa {

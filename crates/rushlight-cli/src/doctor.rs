@@ -1,5 +1,6 @@
 //! `rushlight doctor`: checks each tool and version, and says how to mend what is wrong.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -7,9 +8,10 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cores::CORES;
-use crate::firmware::QEMU;
-use crate::paths::{cache_dir, source_dir};
-use crate::python;
+use crate::firmware::check_rust_target;
+use crate::paths::cache_dir;
+use crate::simulator::QEMU;
+use crate::{python, sources};
 
 const REQUIREMENTS: &str = include_str!("../../../python/requirements.txt");
 const ZEPHYR_VERSION: &str = "4.3";
@@ -67,19 +69,10 @@ fn version_of(tool: impl AsRef<Path>, oldest: &str) -> Result<String> {
 }
 
 fn apt(packages: &str) -> String {
-    format!("install {packages}; on Debian or Ubuntu `cargo xtask setup` does")
+    format!("install {packages} (the name is Debian's)")
 }
 
 fn check_command(report: &mut Report) {
-    let checkout = source_dir();
-    let found = checkout.join("python/rushlight").is_dir().then(|| checkout.display().to_string());
-    let found = found.with_context(|| format!("{} is gone", checkout.display()));
-    report.needed(
-        "checkout",
-        found,
-        "put it back, or run `cargo install --path crates/rushlight-cli` in another",
-    );
-
     let cache = cache_dir();
     let writable = fs::create_dir_all(&cache).and_then(|()| tempfile::tempfile_in(&cache));
     let found = writable.map(|_| cache.display().to_string());
@@ -90,11 +83,11 @@ fn check_command(report: &mut Report) {
 fn check_python(report: &mut Report) {
     let python = python::interpreter();
     let found = version_of(&python, "3.11");
-    let remedy = "run `cargo xtask setup`, or set RUSHLIGHT_PYTHON to a Python of 3.11 or later";
+    let remedy = "run `rushlight setup`, or set RUSHLIGHT_PYTHON to a Python of 3.11 or later";
     if !report.needed(&python.display().to_string(), found, remedy) {
         return;
     }
-    let requirements = source_dir().join("python/requirements.txt");
+    let requirements = sources::PYTHON.folder().unwrap_or_default().join("python/requirements.txt");
     let remedy = format!("run `{} -m pip install -r {}`", python.display(), requirements.display());
     let pins =
         REQUIREMENTS.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once("=="));
@@ -117,17 +110,13 @@ fn check_python(report: &mut Report) {
 }
 
 fn rust_target(target: &str) -> Result<String> {
-    let folder = ask("rustc", &["--print", "target-libdir", "--target", target])?;
-    ensure!(Path::new(&folder).is_dir(), "not installed");
-    Ok("installed".into())
+    check_rust_target(target).map(|()| "installed".into())
 }
 
 fn check_firmware(report: &mut Report) {
     let found = version_of("cargo", env!("CARGO_PKG_RUST_VERSION"));
     if report.needed("cargo", found, "install Rust from https://rustup.rs, or run `rustup update`") {
-        let mut targets: Vec<_> = CORES.iter().map(|core| core.target).collect();
-        targets.dedup();
-        for target in targets {
+        for target in &BTreeSet::from_iter(CORES.values().map(|core| core.target())) {
             report.needed(target, rust_target(target), &format!("run `rustup target add {target}`"));
         }
         for target in SOFT_FLOAT_TARGETS {

@@ -4,14 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use rushlight::ethosu::Variant;
 use rushlight::load::{Loader, Operators};
 use rushlight::{DataFile, Extension, Invocation, Program};
 use rushlight_bake::AlignedBytes;
+use rushlight_pte::Bundle;
 
 #[derive(clap::Args)]
 pub struct FileArgs {
     /// A .pte or .bpte file
-    pub model: PathBuf,
+    #[arg(required = true)]
+    pub model: Option<PathBuf>,
     /// A .ptd file with some of its tensors
     #[arg(long, value_name = "FILE")]
     pub data: Vec<PathBuf>,
@@ -25,8 +28,16 @@ pub struct Extensions {
 }
 
 pub struct File {
+    /// Without any bundle around it.
     pub bytes: AlignedBytes,
-    path: PathBuf,
+    bundle: Option<AlignedBytes>,
+    pub path: PathBuf,
+}
+
+impl File {
+    pub fn whole(&self) -> &AlignedBytes {
+        self.bundle.as_ref().unwrap_or(&self.bytes)
+    }
 }
 
 pub struct ModelFiles {
@@ -36,14 +47,18 @@ pub struct ModelFiles {
 
 fn read(path: &Path) -> Result<File> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let bytes = rushlight_pte::unbundled(&bytes).with_context(|| path.display().to_string())?;
-    Ok(File { bytes: bytes.into(), path: path.into() })
+    let whole = AlignedBytes::from(&bytes[..]);
+    let (bytes, bundle) = match Bundle::parse(&whole).with_context(|| path.display().to_string())? {
+        Some(bundle) => (bundle.program.into(), Some(whole)),
+        None => (whole, None),
+    };
+    Ok(File { bytes, bundle, path: path.into() })
 }
 
 impl FileArgs {
     pub fn read(&self) -> Result<ModelFiles> {
         Ok(ModelFiles {
-            program: read(&self.model)?,
+            program: read(self.model.as_ref().context("name a model")?)?,
             data: self.data.iter().map(|path| read(path)).collect::<Result<_>>()?,
         })
     }
@@ -55,6 +70,11 @@ extern "C" fn not_on_the_host(call: &mut Invocation) -> i32 {
 }
 
 impl ModelFiles {
+    /// The NPU that the model was compiled for, if any.
+    pub fn npu(&self) -> Result<Option<Variant>> {
+        self.with(&Extensions::default(), |loader, program| Ok(crate::partitions::npu(program, loader.data)))
+    }
+
     /// Verifies the files and hands them to `work`. Errors name the file.
     pub fn with<T>(
         &self,

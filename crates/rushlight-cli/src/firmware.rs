@@ -1,26 +1,25 @@
-//! Builds the bare-metal runner and runs it on QEMU.
+//! Builds the bare-metal firmware in `runner/`.
 
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use rushlight::{Isa, TensorInfo};
+use rushlight::Isa;
 use rushlight_bake::{Baked, Optimize, Selection, selection_source};
-use tempfile::TempDir;
+use rushlight_pte::Bundle;
 
-use crate::cores::Core;
-use crate::job::{Calls, Job, Tensor};
-use crate::paths::{cache_dir, source_dir};
-
-pub const QEMU: &str = "qemu-system-arm";
+use crate::cores::{Core, Memory, Simulator};
+use crate::paths::{cache_dir, write_whole};
+use crate::sources;
 
 /// Runs a tool to its end, and gives what it printed. A failure's message has its errors.
 pub fn output_of(command: &mut Command) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
-    let output =
-        command.output().with_context(|| format!("cannot start {name}; `cargo xtask setup` installs it"))?;
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {name}; `rushlight doctor` says how to install it"))?;
     ensure!(
         output.status.success(),
         "{name} failed ({}):\n{}",
@@ -28,6 +27,21 @@ pub fn output_of(command: &mut Command) -> Result<String> {
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+pub fn check_rust_target(target: &str) -> Result<()> {
+    let folder = output_of(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
+    ensure!(Path::new(folder.trim_end()).is_dir(), "not installed");
+    Ok(())
+}
+
+/// Where the standalone runner finds its model.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// With any test cases.
+    Baked(&'a Baked, Option<&'a Bundle<'a>>),
+    At(u32),
+    Semihosting,
 }
 
 /// Which firmware of the runner's package.
@@ -39,143 +53,91 @@ pub enum Firmware<'a> {
     /// With every operator and the Ethos-U delegate.
     LoadingWithNpu,
     KernelTests,
+    Standalone(Source<'a>),
 }
 
 impl Firmware<'_> {
     fn binary(self) -> &'static str {
-        if matches!(self, Self::KernelTests) { "kernel-tests" } else { "rushlight-runner" }
+        match self {
+            Self::KernelTests => "kernel-tests",
+            Self::Standalone(_) => "executor-runner",
+            _ => "rushlight-runner",
+        }
+    }
+
+    /// Writes what the firmware includes, at a path that starts with `stem`. Gives that, and its Cargo features.
+    fn prepare(self, stem: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
+        let (kind, loads, is_dynamic, uses_npu) = match self {
+            Self::Baked(baked) | Self::Standalone(Source::Baked(baked, _)) => {
+                let kind = if baked.options.optimize == Optimize::Size { "small" } else { "baked" };
+                baked.write(&stem.join(kind))?;
+                (kind, None, baked.has_script(), baked.uses_npu())
+            }
+            Self::Loading(Some(selection)) => {
+                fs::write(stem.join("selected.rs"), selection_source(selection))?;
+                ("selected", Some("selected"), selection.scripts, selection.uses_npu)
+            }
+            Self::Loading(None) => ("loading", Some("load"), true, false),
+            Self::LoadingWithNpu | Self::Standalone(_) => ("npu", Some("load"), true, true),
+            Self::KernelTests => ("loading", None, false, false),
+        };
+        let mut features = Vec::from_iter(
+            [loads, is_dynamic.then_some("dynamic"), uses_npu.then_some("ethos-u")].into_iter().flatten(),
+        );
+        if let Self::Standalone(Source::Baked(baked, Some(bundle))) = self {
+            let source = baked.self_test_source(bundle).context("the bundle cannot test itself")?;
+            fs::write(stem.join(kind).join("self_test.rs"), source)?;
+            features.push("self-test");
+        }
+        Ok((stem.join(kind), features))
     }
 
     /// Runs a Cargo subcommand on this firmware, and copies the image, if one is wanted.
     pub fn cargo(self, core: &Core, subcommand: &[&str], image: Option<&Path>) -> Result<()> {
-        let (kind, small) = match self {
-            Self::Baked(baked) if baked.options.optimize == Optimize::Size => ("small", true),
-            Self::Baked(_) => ("baked", false),
-            Self::Loading(Some(_)) => ("selected", false),
-            Self::LoadingWithNpu => ("npu", false),
-            Self::Loading(None) | Self::KernelTests => ("loading", false),
-        };
+        let (target, sources) = (core.target(), sources::FIRMWARE.folder()?);
+        check_rust_target(&target)
+            .with_context(|| format!("{} needs Rust's target {target}; run `rushlight setup`", core.name))?;
         let directory = cache_dir().join("runner").join(core.name);
         fs::create_dir_all(&directory).with_context(|| format!("cannot create {}", directory.display()))?;
         // The model and the image have one place here, whoever else is building.
         let lock = File::create(directory.join("lock"))?;
         lock.lock()?;
 
-        let mut cargo = Command::new("cargo");
-        cargo.current_dir(source_dir().join("runner")).arg(subcommand[0]);
-        cargo
-            .args([
-                "--quiet",
-                "--release",
-                "--locked",
-                "--target",
-                core.target,
-                "--bin",
-                self.binary(),
-                "--target-dir",
-            ])
-            .arg(&directory);
-        cargo.args(match core.isa {
-            Isa::Helium => &["--features", "helium"][..],
-            Isa::Dsp => &["--features", "dsp"],
-            Isa::Plain => &[],
+        let (model, mut features) = self.prepare(&directory)?;
+        features.extend(match core.isa {
+            Isa::Helium => Some("helium"),
+            Isa::Dsp => Some("dsp"),
+            Isa::Plain => None,
         });
-        match self {
-            Self::Baked(baked) => baked.write(&directory.join(kind))?,
-            Self::Loading(Some(selection)) => {
-                fs::write(directory.join("selected.rs"), selection_source(selection))?;
-                cargo.args(["--features", "selected"]);
+        let mut cargo = Command::new("cargo");
+        cargo.current_dir(sources.join("runner")).args([subcommand[0], "--quiet", "--release", "--locked"]);
+        cargo.args(["--target", &target, "--bin", self.binary(), "--target-dir"]).arg(&directory);
+        if let Simulator::Fvp { npu, interrupt, sram, sram_end, .. } = core.simulator {
+            features.push("real-npu");
+            for (name, value) in
+                [("ADDRESS", npu), ("INTERRUPT", interrupt), ("SRAM", sram), ("SRAM_END", sram_end)]
+            {
+                cargo.env(format!("RUSHLIGHT_NPU_{name}"), value.to_string());
             }
-            Self::Loading(None) | Self::LoadingWithNpu => _ = cargo.args(["--features", "load,dynamic"]),
-            Self::KernelTests => {}
         }
-        let (is_dynamic, uses_npu) = match self {
-            Self::Baked(baked) => (baked.has_script(), baked.uses_npu()),
-            Self::Loading(Some(selection)) => (selection.scripts, selection.uses_npu),
-            Self::LoadingWithNpu => (false, true),
-            Self::Loading(None) | Self::KernelTests => (false, false),
-        };
-        cargo.args(uses_npu.then_some("--features=ethos-u"));
-        cargo.args(is_dynamic.then_some("--features=dynamic"));
-        cargo.envs(small.then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
+        cargo.args(["--features", &features.join(",")]);
+        cargo.envs(model.ends_with("small").then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
         // Panic locations hold paths, which must not make the code's size differ between machines.
         let cargo_home = env::var_os("CARGO_HOME")
             .map_or_else(|| env::home_dir().unwrap_or_default().join(".cargo"), PathBuf::from);
-        let remaps =
-            [source_dir(), cargo_home].map(|folder| format!("--remap-path-prefix={}=", folder.display()));
+        let remaps = [sources, cargo_home].map(|folder| format!("--remap-path-prefix={}=", folder.display()));
         cargo.env(
             "CARGO_ENCODED_RUSTFLAGS",
-            [format!("-Ctarget-cpu={}", core.name), remaps.join("\x1f")].join("\x1f"),
+            [format!("-Ctarget-cpu={}", core.cpu), remaps.join("\x1f")].join("\x1f"),
         );
-        cargo.env("RUSHLIGHT_MODEL", directory.join(kind));
-        cargo.env("RUSHLIGHT_MEMORY", core.memory.map(|value| value.to_string()).join(" "));
+        cargo.env("RUSHLIGHT_MODEL", model);
+        let address = if let Self::Standalone(Source::At(address)) = self { address } else { 0 };
+        cargo.env("RUSHLIGHT_MODEL_ADDRESS", address.to_string());
+        let Memory { vectors, code, ram, bulk, bulk_end } = core.memory;
+        cargo.env("RUSHLIGHT_MEMORY", format!("{vectors} {code} {ram} {bulk} {}", bulk_end - bulk));
         output_of(cargo.args(&subcommand[1..]))
-            .with_context(|| format!("cannot build the runner for {}", core.target))?;
-        if let Some(image) = image {
-            fs::copy(directory.join(core.target).join("release").join(self.binary()), image)?;
-        }
-        Ok(())
-    }
-}
-
-/// An image, in the folder through which it talks to the host.
-pub struct Session {
-    core: &'static Core,
-    directory: TempDir,
-}
-
-impl Session {
-    pub fn new(core: &'static Core, firmware: Firmware) -> Result<Self> {
-        let session = Self { core, directory: tempfile::tempdir()? };
-        firmware.cargo(core, &["build"], Some(&session.image()))?;
-        Ok(session)
-    }
-
-    pub fn file(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
-    }
-
-    pub fn image(&self) -> PathBuf {
-        self.file("image.elf")
-    }
-
-    /// Runs the image until it exits, and gives what it printed.
-    pub fn boot(&self, qemu_arguments: &[&str]) -> Result<String> {
-        let mut qemu = Command::new(QEMU);
-        qemu.current_dir(self.directory.path()).stdin(Stdio::null()).args([
-            "-machine",
-            self.core.machine,
-            "-kernel",
-            "image.elf",
-        ]);
-        qemu.args(["-nodefaults", "-display", "none", "-semihosting-config", "enable=on,target=native"]);
-        output_of(qemu.args(qemu_arguments))
-    }
-
-    pub fn run(&self, job: &Job, qemu_arguments: &[&str]) -> Result<Calls> {
-        let mut inputs = (job.calls.len() as u32).to_le_bytes().to_vec();
-        for Tensor { info, bytes } in job.calls.iter().flatten() {
-            inputs.extend([bytemuck::cast_slice(info.shape()), &**bytes].concat());
-        }
-        fs::write(self.file("inputs.bin"), inputs)?;
-        fs::write(self.file("method.txt"), &job.method)?;
-        if job.baked.is_none() {
-            fs::write(self.file("model.pte"), &*job.files.program.bytes)?;
-            for (letter, file) in ('a'..).zip(&job.files.data) {
-                fs::write(self.file(&format!("{letter}.ptd")), &*file.bytes)?;
-            }
-        }
-        // The firmware has no room for words. If the data is at fault, the host can say how.
-        self.boot(qemu_arguments).or_else(|error| job.run_on_host().and(Err(error)))?;
-
-        let outputs = fs::read(self.file("outputs.bin"))?;
-        let mut rest = &outputs[..];
-        let mut next = |bound: &TensorInfo| {
-            let info =
-                bound.with_shape(&bytemuck::pod_collect_to_vec(rest.split_off(..4 * bound.shape().len())?));
-            Some(Tensor { info, bytes: rest.split_off(..info.bytes())?.into() })
-        };
-        let calls = job.calls.iter().map(|_| job.outputs.iter().map(&mut next).collect());
-        calls.collect::<Option<_>>().context("the firmware wrote too little")
+            .with_context(|| format!("cannot build the runner for {target}"))?;
+        let built = directory.join(target).join("release").join(self.binary());
+        image.map_or(Ok(()), |image| write_whole(image, &fs::read(built)?))
     }
 }

@@ -1,25 +1,24 @@
 //! A model with its inputs, ready to run on the host or on a core.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result, ensure};
-use rushlight::{Error, Input, Model, Output, Plan, Program, TensorInfo};
+use anyhow::{Context, Result};
+use rushlight::ethosu::Variant;
+use rushlight::{Error, Input, Model, Output, Plan, Program, TensorInfo, Tracer};
 use rushlight_bake::{AlignedBytes, Baked, with_loaded};
 use rushlight_pte::Instruction;
 
 use crate::bake::BakeFlags;
 use crate::cores::Place;
 use crate::files::{Extensions, FileArgs, ModelFiles};
-use crate::{npu, npy};
+use crate::inputs::InputArgs;
+use crate::npu;
 
 #[derive(clap::Args)]
 pub struct JobArgs {
     #[command(flatten)]
-    files: FileArgs,
-    /// A .npy file for each of the model's inputs; further sets make further calls
-    #[arg(short, long = "input", value_name = "FILE")]
-    inputs: Vec<PathBuf>,
-    /// host, or a core for QEMU to emulate, such as cortex-m55
+    pub files: FileArgs,
+    #[command(flatten)]
+    pub inputs: InputArgs,
+    /// host, or a core to simulate, such as cortex-m55
     #[arg(long, value_name = "WHERE", value_parser = Place::named, default_value = "host")]
     pub on: Place,
     /// The method to call [default: forward, or else the first]
@@ -45,7 +44,8 @@ pub struct Job {
     pub method: String,
     /// `None` if the model is to be loaded.
     pub baked: Option<Baked>,
-    pub uses_npu: bool,
+    pub npu: Option<Variant>,
+    pub inputs: Vec<TensorInfo>,
     pub outputs: Vec<TensorInfo>,
     pub calls: Calls,
 }
@@ -61,40 +61,32 @@ fn method_name(program: &Program, wanted: Option<&str>) -> Result<String> {
     Ok(method.name().into())
 }
 
-fn read_calls(paths: &[PathBuf], infos: &[TensorInfo]) -> Result<Calls> {
-    if infos.is_empty() && paths.is_empty() {
-        return Ok(vec![Vec::new()]);
-    }
-    ensure!(
-        !paths.is_empty() && paths.len().is_multiple_of(infos.len()),
-        "the model has {} input(s), and {} file(s) were given; give one -i for each input of each call",
-        infos.len(),
-        paths.len()
-    );
-    let read = |(index, (path, info)): (usize, (&PathBuf, &TensorInfo))| {
-        npy::read(path, info).with_context(|| format!("{} cannot be input {index}", path.display()))
-    };
-    paths.chunks(infos.len()).map(|paths| paths.iter().zip(infos).enumerate().map(read).collect()).collect()
+/// The ways to reach a live board, whose build has made the other choices.
+pub fn link_group() -> clap::ArgGroup {
+    clap::ArgGroup::new("link").conflicts_with_all(["on", "method", "loaded", "baking"])
 }
 
 impl Job {
     pub fn new(args: &JobArgs) -> Result<Self> {
+        let job = Self::without_inputs(args)?;
+        Ok(Self { calls: args.inputs.calls(&job.inputs, false)?, ..job })
+    }
+
+    pub fn without_inputs(args: &JobArgs) -> Result<Self> {
         let files = args.files.read()?;
-        let (method, uses_npu, baked) = files.with(&Extensions::default(), |loader, program| {
-            let method = method_name(program, args.method.as_deref())?;
-            Ok((
-                method,
-                npu::is_needed(program),
-                (!args.loaded)
-                    .then(|| rushlight_bake::bake(loader, program, args.flags.options(args.on.isa())))
-                    .transpose()?,
-            ))
+        let (method, baked) = files.with(&Extensions::default(), |loader, program| {
+            let bake = || rushlight_bake::bake(loader, program, args.flags.options(args.on.isa()));
+            Ok((method_name(program, args.method.as_deref())?, (!args.loaded).then(bake).transpose()?))
         })?;
-        let mut job = Self { files, method, baked, uses_npu, outputs: Vec::new(), calls: Vec::new() };
-        let inputs;
-        (inputs, job.outputs) = job.with_plan(|plan| Ok((plan.inputs.to_vec(), plan.outputs.to_vec())))?;
-        job.calls = read_calls(&args.inputs, &inputs)?;
-        Ok(job)
+        Self::of(files, method, baked)
+    }
+
+    pub fn of(files: ModelFiles, method: String, baked: Option<Baked>) -> Result<Self> {
+        let npu = files.npu()?;
+        let job =
+            Self { files, method, baked, npu, inputs: Vec::new(), outputs: Vec::new(), calls: Vec::new() };
+        let (inputs, outputs) = job.with_plan(|plan| Ok((plan.inputs.to_vec(), plan.outputs.to_vec())))?;
+        Ok(Self { inputs, outputs, ..job })
     }
 
     pub fn with_plan<T>(&self, work: impl FnOnce(&Plan) -> Result<T>) -> Result<T> {
@@ -123,7 +115,7 @@ impl Job {
 
     pub fn run_on_host(&self) -> Result<Calls> {
         self.with_plan(|plan| {
-            run_plan(plan, &self.calls).map_err(|error| match self.culprit(plan, &error) {
+            run_plan(plan, &self.calls, None).map_err(|error| match self.culprit(plan, &error) {
                 Some(operator) => error.context(operator),
                 None => error,
             })
@@ -132,7 +124,7 @@ impl Job {
 }
 
 /// Makes the calls in order, on one instance.
-pub fn run_plan(plan: &Plan, calls: &Calls) -> Result<Calls> {
+pub fn run_plan(plan: &Plan, calls: &[Vec<Tensor>], mut tracer: Option<&mut dyn Tracer>) -> Result<Calls> {
     npu::install_simulator();
     let mut arena = AlignedBytes::zeroed(plan.arena_bytes);
     let mut model = Model::new(plan, &mut arena)?;
@@ -144,7 +136,11 @@ pub fn run_plan(plan: &Plan, calls: &Calls) -> Result<Calls> {
         let mut rooms: Vec<_> = plan.outputs.iter().map(|info| AlignedBytes::zeroed(info.bytes())).collect();
         let outputs =
             plan.outputs.iter().zip(&mut rooms).map(|(info, bytes)| Output::from_bytes(info.dtype, bytes));
-        model.run_shaped(&inputs, &shapes, &mut outputs.collect::<Vec<_>>())?;
+        let outputs = &mut outputs.collect::<Vec<_>>();
+        match &mut tracer {
+            Some(tracer) => model.run_traced(&inputs, &shapes, outputs, *tracer)?,
+            None => model.run_shaped(&inputs, &shapes, outputs)?,
+        }
         let result = |(index, room): (usize, &AlignedBytes)| {
             let info = model.output(index)?;
             Some(Tensor { info, bytes: room.get(..info.bytes())?.into() })

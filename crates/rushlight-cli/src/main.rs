@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use rushlight_cli::{bake, bench, doctor, export, inspect, operators, run, suite};
+use rushlight_cli::{bake, bench, doctor, export, inspect, operators, profile, run, runner, setup, suite};
 
 /// Runs PyTorch models on Arm microcontrollers.
 #[derive(Parser)]
@@ -13,8 +13,12 @@ enum Command {
     ExportScript(export::script::Args),
     /// Show a model's methods, operators and cost
     Inspect(inspect::Args),
-    /// Run a model on the host or on an emulated core
+    /// Run a model on the host, an emulated core or a live board
     Run(run::Args),
+    /// Build or start the standalone firmware, which can stand in for arm_executor_runner
+    Runner(runner::Args),
+    /// Show what each operator costs in time and memory
+    Profile(profile::Args),
     /// Count what one inference costs on an emulated core, or time it on the host
     Bench(bench::Args),
     /// Turn a model into Rust constants for firmware
@@ -25,6 +29,8 @@ enum Command {
     Suite(suite::Args),
     /// Decode the results and logs that a device streams
     Monitor(rushlight_monitor::Args),
+    /// Install the Python packages and the Rust targets
+    Setup(setup::Args),
     /// Check each tool and version, and say how to mend what is missing
     Doctor,
 }
@@ -35,6 +41,12 @@ fn main() -> ExitCode {
         Command::ExportScript(args) => export::script::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Run(args) => run::run(args),
+        Command::Runner(args) => match runner::run(args) {
+            Ok(status) => return status,
+            Err(error) => Err(error),
+        },
+        Command::Profile(args) => profile::run(args),
+        Command::Setup(args) => setup::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Bake(args) => bake::run(args),
         Command::Operators(args) => operators::run(args),

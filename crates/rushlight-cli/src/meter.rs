@@ -1,14 +1,16 @@
 //! Builds the QEMU plugin that counts instructions, and reads its counts.
 
 use std::collections::BTreeMap;
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::firmware::{QEMU, Session, output_of};
-use crate::paths::{cache_dir, source_dir};
+use crate::firmware::output_of;
+use crate::paths::write_whole;
+use crate::session::Session;
+use crate::simulator::QEMU;
+use crate::sources;
 
 /// Instructions that run together.
 pub struct Block {
@@ -44,17 +46,22 @@ pub fn install(session: &Session, setting: &str, addresses: &[u64]) -> Result<St
     let version = output_of(Command::new(QEMU).arg("--version"))?;
     let major: u32 =
         version.split([' ', '.']).find_map(|word| word.parse().ok()).context("QEMU gave no version")?;
-    let directory = cache_dir().join("meter");
-    let mut cargo = Command::new("cargo");
-    cargo
-        .current_dir(source_dir())
-        .args(["build", "--quiet", "--release", "--package", "rushlight-meter", "--target-dir"])
-        .arg(&directory);
-    output_of(cargo.args((major >= 9).then_some("--features=qemu-9")))?;
-    fs::copy(
-        directory.join(format!("release/{DLL_PREFIX}rushlight_meter{DLL_SUFFIX}")),
-        session.file("meter.so"),
-    )?;
+    let sources = sources::FIRMWARE.folder()?;
+    let plugin = sources.join(format!("meter-for-qemu-{major}.so"));
+    if !plugin.exists() {
+        let mut rustc = Command::new("rustc");
+        rustc.args([
+            "--edition=2024",
+            "--crate-type=cdylib",
+            "--crate-name=meter",
+            "-Copt-level=3",
+            "-Cstrip=symbols",
+        ]);
+        rustc.arg(sources.join("crates/rushlight-meter/src/lib.rs")).arg("-o").arg(session.file("meter.so"));
+        output_of(rustc.args((major >= 9).then_some("--cfg=feature=\"qemu-9\"")))?;
+        write_whole(&plugin, &fs::read(session.file("meter.so"))?)?;
+    }
+    fs::copy(plugin, session.file("meter.so"))?;
     Ok(format!("./meter.so,{setting}={}", addresses.iter().map(u64::to_string).collect::<Vec<_>>().join("+")))
 }
 

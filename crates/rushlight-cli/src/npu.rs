@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::sync::Once;
 
-use rushlight::Program;
-use rushlight::ethosu::payload::{BACKEND, FAST_SCRATCH};
+use rushlight::ethosu::payload::FAST_SCRATCH;
 use rushlight::ethosu::stream::Stream;
 use rushlight::ethosu::{self, Fault, Job, Npu, Region, Variant};
 use rushlight::load::{Loader, NpuChoice, Operators};
@@ -42,10 +41,6 @@ impl NpuFlags {
     pub fn apply<'a, 'd>(&'a self, loader: &Loader<'a, 'd>) -> Loader<'a, 'd> {
         Loader { operators: Operators { npu: self.choice(), ..loader.operators }, ..*loader }
     }
-}
-
-pub fn is_needed(program: &Program) -> bool {
-    program.methods().any(|method| method.needs().backends().any(|backend| backend == BACKEND))
 }
 
 /// Is whichever NPU a job was compiled for. Each job has memory of its own, so threads need not take turns.

@@ -1,4 +1,4 @@
-//! NumPy files hold a tensor's logical shape; a model wants its bytes in its dim order.
+//! Files hold a tensor in PyTorch's shape; a model wants its bytes in its dim order.
 
 use std::fs::{self, File};
 use std::io::BufWriter;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use npyz::half::{bf16, f16};
 use npyz::num_complex::Complex;
 use npyz::{Endianness, TypeChar, WriterBuilder};
-use rushlight::kernels::{Io, Operation, Plain, Strided, StridedCopy};
+use rushlight::kernels::{Io, MAX_RANK, Operation, Plain, Strided, StridedCopy};
 use rushlight::{DType, TensorInfo};
 use rushlight_bake::AlignedBytes;
 
@@ -37,58 +37,96 @@ fn logical_order(info: &TensorInfo) -> Vec<u8> {
     (0..info.shape().len() as u8).collect()
 }
 
-/// The file's data in the dim order of `info`, whose shape and dtype it must suit. NumPy has no
-/// bfloat16, so float32 stands in for it.
-pub fn read(path: &Path, info: &TensorInfo) -> Result<Tensor> {
-    let file = fs::read(path)?;
-    let mut data = &file[..];
-    let header = npyz::NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
-    let npyz::DType::Plain(kind) = header.dtype() else {
-        bail!("it holds records, and the model needs {}", info.dtype)
-    };
-    let bits = 8 * kind.size_field();
-    let dtype = match kind.type_char() {
-        TypeChar::Bool => "bool".into(),
-        TypeChar::Int => format!("int{bits}"),
-        TypeChar::Uint => format!("uint{bits}"),
-        TypeChar::Float => format!("float{bits}"),
-        TypeChar::Complex => format!("complex{bits}"),
-        _ => kind.to_string(),
-    };
-    let (wanted, stored) = (info.dtype, if info.dtype == DType::BF16 { DType::F32 } else { info.dtype });
-    ensure!(
-        dtype == stored.name(),
-        "its dtype is {dtype}, and the model needs {stored}; convert it with .astype(\"{stored}\")"
-    );
-    let shape: Vec<_> = header.shape().iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
-    let mut info = info.resized(&shape).with_context(|| {
-        let bound = if info.is_dynamic { "at most " } else { "" };
-        format!("its shape is {:?}, and the model needs {bound}{:?}", header.shape(), info.shape())
-    })?;
-    info.dtype = stored;
-    ensure!(
-        data.len() >= info.bytes(),
-        "it is truncated: it has {} bytes of data, and its shape needs {}",
-        data.len(),
-        info.bytes()
-    );
-    ensure!(data.len() == info.bytes(), "it has {} bytes after its array", data.len() - info.bytes());
+/// The bytes of a tensor in the model's dim order, as they lie in PyTorch's.
+pub fn to_logical(info: &TensorInfo, bytes: &[u8]) -> Result<AlignedBytes> {
+    reorder(info, bytes, info.dim_order(), &logical_order(info))
+}
 
-    let mut order = logical_order(&info);
-    if header.order() == npyz::Order::Fortran {
-        order.reverse();
+/// The other way.
+pub fn from_logical(info: TensorInfo, bytes: &[u8]) -> Result<Tensor> {
+    Ok(Tensor { info, bytes: reorder(&info, bytes, &logical_order(&info), info.dim_order())? })
+}
+
+/// A .npy file's contents, in C order and little-endian.
+pub struct Array {
+    pub dtype: DType,
+    pub shape: Vec<u32>,
+    pub bytes: AlignedBytes,
+}
+
+pub fn is_npy(file: &[u8]) -> bool {
+    file.starts_with(b"\x93NUMPY")
+}
+
+impl Array {
+    pub fn parse(mut data: &[u8]) -> Result<Self> {
+        let header = npyz::NpyHeader::from_reader(&mut data).context("it is not a .npy file")?;
+        let npyz::DType::Plain(kind) = header.dtype() else { bail!("it holds records") };
+        let bits = 8 * kind.size_field();
+        let name = match kind.type_char() {
+            TypeChar::Bool => "bool".into(),
+            TypeChar::Int => format!("int{bits}"),
+            TypeChar::Uint => format!("uint{bits}"),
+            TypeChar::Float => format!("float{bits}"),
+            TypeChar::Complex => format!("complex{bits}"),
+            _ => kind.to_string(),
+        };
+        let dtype = (0..=i8::MAX).filter_map(DType::from_code).find(|dtype| dtype.name() == name);
+        let dtype = dtype.with_context(|| format!("its dtype is {name}"))?;
+        let shape: Vec<_> = header.shape().iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
+        ensure!(shape.len() <= MAX_RANK, "its shape is {:?}", header.shape());
+        let needed =
+            header.shape().iter().fold(dtype.size() as u64, |bytes, &size| bytes.saturating_mul(size));
+        let given = data.len() as u64;
+        ensure!(
+            given >= needed,
+            "it is truncated: it has {given} bytes of data, and its shape needs {needed}"
+        );
+        ensure!(given == needed, "it has {} bytes after its array", given - needed);
+        ensure!(needed < 1 << 32, "it is larger than 4 GiB");
+
+        let info = TensorInfo::new(dtype, &shape, &[0, 1, 2, 3, 4, 5, 6, 7], None);
+        let mut order = logical_order(&info);
+        if header.order() == npyz::Order::Fortran {
+            order.reverse();
+        }
+        let mut bytes = reorder(&info, data, &order, info.dim_order())?;
+        if kind.endianness() == Endianness::Big {
+            let parts = if kind.type_char() == TypeChar::Complex { 2 } else { 1 };
+            bytes.chunks_exact_mut(dtype.size() / parts).for_each(<[u8]>::reverse);
+        }
+        Ok(Self { dtype, shape, bytes })
     }
-    let mut bytes = reorder(&info, data, &order, info.dim_order())?;
-    if kind.endianness() == Endianness::Big {
-        let parts = if kind.type_char() == TypeChar::Complex { 2 } else { 1 };
-        bytes.chunks_exact_mut(stored.size() / parts).for_each(<[u8]>::reverse);
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&fs::read(path)?)
     }
-    if wanted != stored {
-        bytes = values(&bytes).flat_map(|value| bf16::from_f32(value).to_le_bytes()).collect::<Vec<_>>()[..]
-            .into();
+
+    /// NumPy's default float64 stands in for float32, and either for bfloat16, which it lacks.
+    pub fn convert(&mut self, wanted: DType) -> Result<()> {
+        let stored = if wanted == DType::BF16 { DType::F32 } else { wanted };
+        if (self.dtype, stored) == (DType::F64, DType::F32) {
+            let is_too_large = |value: &f64| value.is_finite() && (*value as f32).is_infinite();
+            if let Some(value) = values(&self.bytes).find(is_too_large) {
+                bail!("it holds {value:e}, which is too large for float32");
+            }
+            self.bytes =
+                bytemuck::cast_slice(&Vec::from_iter(values(&self.bytes).map(|value: f64| value as f32)))
+                    .into();
+        } else {
+            ensure!(
+                self.dtype == stored,
+                "its dtype is {}; convert it with .astype(\"{stored}\")",
+                self.dtype
+            );
+        }
+        if wanted != stored {
+            let halves = values(&self.bytes).map(|value| bf16::from_f32(value).to_bits());
+            self.bytes = bytemuck::cast_slice(&Vec::from_iter(halves)).into();
+        }
+        self.dtype = wanted;
+        Ok(())
     }
-    info.dtype = wanted;
-    Ok(Tensor { info, bytes })
 }
 
 fn values<T: bytemuck::Pod>(bytes: &[u8]) -> impl Iterator<Item = T> {
@@ -108,7 +146,7 @@ pub fn write(path: &Path, info: &TensorInfo, bytes: &[u8]) -> Result<()> {
         writer.extend(values)?;
         Ok(writer.finish()?)
     }
-    let bytes = reorder(info, bytes, info.dim_order(), &logical_order(info))?;
+    let bytes = to_logical(info, bytes)?;
     match info.dtype {
         DType::U8 => save(path, info, values::<u8>(&bytes)),
         DType::I8 => save(path, info, values::<i8>(&bytes)),

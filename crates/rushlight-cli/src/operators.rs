@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<()> {
         selection.npu = Some((variant, memory_mode.map(Into::into)));
     }
     for model in &args.model {
-        let files = FileArgs { model: model.clone(), data: args.data.clone() }.read()?;
+        let files = FileArgs { model: Some(model.clone()), data: args.data.clone() }.read()?;
         files.with(&args.extensions, |loader, program| {
             selection.add_program(&args.npu.apply(loader), program)
         })?;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, anyhow, ensure};
+use rushlight::ethosu::Variant;
 use rushlight::ethosu::payload::{BACKEND, Payload};
 use rushlight::load::npu_payload;
 use rushlight::{DataFile, Program};
@@ -68,7 +69,9 @@ pub fn list_commands<'a>(
     data: &[DataFile<'a>],
     out: &mut impl std::io::Write,
 ) -> Result<()> {
-    ensure!(crate::npu::is_needed(program), "it has no Ethos-U delegate, and so no command stream");
+    let has_delegate =
+        program.methods().any(|method| method.needs().backends().any(|backend| backend == BACKEND));
+    ensure!(has_delegate, "it has no Ethos-U delegate, and so no command stream");
     for method in program.methods() {
         for (instruction, payload) in payloads(&method, data)? {
             let stream = payload.stream().map_err(|error| refusal(instruction, error))?;
@@ -79,4 +82,9 @@ pub fn list_commands<'a>(
         }
     }
     Ok(())
+}
+
+/// The NPU that the first Ethos-U delegate was compiled for. One that cannot be read is refused elsewhere.
+pub fn npu(program: &Program, data: &[DataFile]) -> Option<Variant> {
+    program.methods().find_map(|method| Some(payloads(&method, data).ok()?.first()?.1.stream().ok()?.variant))
 }

@@ -14,11 +14,6 @@ pub fn cache_dir() -> PathBuf {
     path::absolute(&folder).unwrap_or(folder)
 }
 
-/// The checkout that this command was built from.
-pub fn source_dir() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is under crates/").into()
-}
-
 /// Leaves either the old file or the complete new one, whatever interrupts it. A file that has this content
 /// already keeps its time, so that a build does not redo what follows from it.
 pub fn write_whole(path: &Path, content: &[u8]) -> Result<()> {

@@ -8,7 +8,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::paths::{cache_dir, source_dir};
+use crate::paths::cache_dir;
+use crate::sources;
 
 pub fn interpreter() -> PathBuf {
     env::var_os("RUSHLIGHT_PYTHON").map_or_else(|| cache_dir().join("venv/bin/python"), PathBuf::from)
@@ -16,7 +17,7 @@ pub fn interpreter() -> PathBuf {
 
 /// Runs `module`, which is told where this command is so that it can call back.
 pub fn command(module: &str) -> Result<Command> {
-    let mut search_path = vec![source_dir().join("python")];
+    let mut search_path = vec![sources::PYTHON.folder()?.join("python")];
     search_path.extend(env::var_os("PYTHONPATH").iter().flat_map(env::split_paths));
     let mut command = Command::new(interpreter());
     command.env("PYTHONPATH", env::join_paths(search_path)?);
@@ -33,7 +34,7 @@ pub fn hand_over(command: &mut Command) -> Result<()> {
 /// What to say when the interpreter does not start.
 pub fn missing() -> String {
     format!(
-        "this needs Python with ExecuTorch: run `cargo xtask setup`, or set RUSHLIGHT_PYTHON; cannot start {}",
+        "this needs Python with ExecuTorch: run `rushlight setup`, or set RUSHLIGHT_PYTHON; cannot start {}",
         interpreter().display()
     )
 }

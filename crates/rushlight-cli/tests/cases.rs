@@ -6,10 +6,9 @@ mod common;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use common::{floats, rushlight};
+use common::{checkout, floats, rushlight};
 use rushlight_bake::{Op, with_loaded};
 use rushlight_cli::files::{Extensions, FileArgs};
-use rushlight_cli::paths::source_dir;
 use serde_json::Value;
 
 fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
@@ -36,8 +35,7 @@ fn is_for_npu(case: &Path) -> bool {
 }
 
 fn own_cases() -> Vec<PathBuf> {
-    let cases =
-        cases_under(["tests/cases", "tests/older-exporter"].map(|root| source_dir().join(root)).into());
+    let cases = cases_under(["tests/cases", "tests/older-exporter"].map(|root| checkout().join(root)).into());
     assert!(cases.len() > 150, "only {} cases were found", cases.len());
     cases
 }
@@ -63,7 +61,7 @@ fn tolerance(case: &Path, meta: &Value, call: usize, output: usize) -> Option<f3
     }
     // Whole models give no step: it is that of their last operator. The first call is CMSIS-NN's, exactly.
     let last = |plan: &rushlight::Plan| Ok(plan.kernels.last().map(|&kernel| Op::of(kernel)));
-    let files = FileArgs { model: case.join("model.pte"), data: Vec::new() }.read().unwrap();
+    let files = FileArgs { model: Some(case.join("model.pte")), data: Vec::new() }.read().unwrap();
     let last =
         files.with(&Extensions::default(), |loader, program| with_loaded(loader, program, "forward", last));
     let Some(Op::Dequantize(last)) = last.unwrap() else { return None };

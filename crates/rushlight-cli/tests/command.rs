@@ -5,33 +5,15 @@ mod common;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use common::{floats, rushlight, succeed};
-use npyz::{Order, WriterBuilder};
-use rushlight_cli::paths::source_dir;
+use common::{assert_says, checkout, floats, rushlight, save, succeed};
+use npyz::Order;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 const SHAPE: [u64; 4] = [1, 1, 49, 10];
 
 fn keyword_spotter(file: &str) -> PathBuf {
-    source_dir().join("tests/older-exporter/ds_cnn/cortex-m").join(file)
-}
-
-fn save<T: npyz::Serialize>(
-    path: PathBuf,
-    dtype: &str,
-    shape: &[u64],
-    order: Order,
-    values: impl IntoIterator<Item = T>,
-) -> PathBuf {
-    let options = npyz::WriteOptions::new()
-        .dtype(npyz::DType::new_scalar(dtype.parse().unwrap()))
-        .shape(shape)
-        .order(order);
-    let mut writer = options.writer(File::create(&path).unwrap()).begin_nd().unwrap();
-    writer.extend(values).unwrap();
-    writer.finish().unwrap();
-    path
+    checkout().join("tests/older-exporter/ds_cnn/cortex-m").join(file)
 }
 
 /// Returns the message.
@@ -43,11 +25,6 @@ fn refusal(model: &Path, inputs: &[&Path], options: &[&str]) -> String {
     assert_eq!(output.status.code(), Some(1));
     assert!(!folder.path().join("out").exists());
     String::from_utf8(output.stderr).unwrap()
-}
-
-#[track_caller]
-fn assert_says(message: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
 fn run(model: &Path, input: &Path, options: &[&str]) -> TempDir {
@@ -78,16 +55,22 @@ fn other_files_are_refused_by_name() {
 fn a_wrong_input_is_refused_with_what_was_expected() {
     let (folder, model) = (tempdir().unwrap(), keyword_spotter("model.pte"));
     let shape = save(folder.path().join("shape.npy"), "<f4", &[1, 1, 10, 49], Order::C, [0f32; 490]);
-    assert_says(&refusal(&model, &[&shape], &[]), &["shape.npy", "[1, 1, 10, 49]", "needs [1, 1, 49, 10]"]);
+    assert_says(
+        &refusal(&model, &[&shape], &[]),
+        &["shape.npy", "[1, 1, 10, 49]", "is float32 [1, 1, 49, 10]"],
+    );
     let dtype = save(folder.path().join("dtype.npy"), "<i4", &SHAPE, Order::C, [0i32; 490]);
-    assert_says(&refusal(&model, &[&dtype], &["--loaded"]), &["dtype.npy", "is int32", "needs float32"]);
+    assert_says(
+        &refusal(&model, &[&dtype], &["--loaded"]),
+        &["dtype.npy", "is int32", "is float32 [1, 1, 49, 10]"],
+    );
     assert_says(&refusal(&model, &[], &[]), &["1 input(s)", "0 file(s)"]);
     assert_says(&refusal(&model, &[&shape], &["--method=decode"]), &["no method \"decode\"", "forward"]);
 }
 
 #[test]
 fn every_missing_operator_is_named() {
-    let model = source_dir().join("tests/programs/extended.pte");
+    let model = checkout().join("tests/programs/extended.pte");
     let names = ["operator demo::scale.out", "delegate Offset"];
     assert_says(&refusal(&model, &[], &[]), &names);
     assert_says(&refusal(&model, &[], &["--loaded"]), &names);
@@ -133,7 +116,7 @@ fn int8_callers_get_the_same_results_from_the_published_scales() {
     let values: Vec<_> = values.iter().map(|&value| (f32::from(value) - zero_point) * scale).collect();
     assert_eq!(values, floats(&keyword_spotter("expected_0.npy")).1);
 
-    let float_model = source_dir().join("tests/cases/float_mm/portable/model.pte");
+    let float_model = checkout().join("tests/cases/float_mm/portable/model.pte");
     assert_says(&refusal(&float_model, &[], &["--int8-io"]), &["input 0 cannot be int8"]);
 }
 
@@ -156,7 +139,7 @@ fn inspect_says_where_each_operator_runs() {
 fn baking_moves_padding_into_the_convolution_after_it() {
     for case in ["conv_after_pad/cortex-m", "conv_after_pad/cortex-m-nhwc", "depthwise_after_pad/cortex-m"] {
         let report =
-            succeed(rushlight("inspect").arg(source_dir().join("tests/cases").join(case).join("model.pte")));
+            succeed(rushlight("inspect").arg(checkout().join("tests/cases").join(case).join("model.pte")));
         assert!(
             report.lines().any(|line| line.contains("cortex_m::pad") && line.contains("removed")),
             "{report}"

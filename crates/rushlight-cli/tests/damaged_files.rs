@@ -1,5 +1,8 @@
 //! Seeded damage to real programs ends in an error or a result, never in a panic.
 
+mod common;
+
+use common::checkout;
 use std::{env, fs};
 
 use rushlight::kernels::Operation;
@@ -7,7 +10,6 @@ use rushlight::load::{Loader, Operators};
 use rushlight::{Isa, Plan, Program};
 use rushlight_bake::{AlignedBytes, Op, Optimize, Options, bake, with_loaded};
 use rushlight_cli::job::{Tensor, run_plan};
-use rushlight_cli::paths::source_dir;
 
 /// Damage can make a sound model that is merely slow or huge.
 fn is_small(plan: &Plan) -> bool {
@@ -29,7 +31,7 @@ fn try_running(file: &[u8]) -> bool {
             .iter()
             .map(|&info| Tensor { info, bytes: AlignedBytes::zeroed(info.bytes()) })
             .collect();
-        let result = run_plan(plan, &vec![inputs]);
+        let result = run_plan(plan, &[inputs], None);
         // A script, or an integer division, can still object to its data, and an NPU to its commands.
         let may_fail = plan.script.is_some()
             || plan
@@ -57,11 +59,11 @@ fn try_running(file: &[u8]) -> bool {
 fn damaged_programs_never_panic() {
     let (mut rng, mut outcomes) = (fastrand::Rng::with_seed(1), [0; 2]);
     let folders = |path| fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<_> = folders(source_dir().join("tests/cases"))
+    let mut paths: Vec<_> = folders(checkout().join("tests/cases"))
         .flat_map(folders)
         .map(|case| case.join("model.pte"))
         .collect();
-    paths.push(source_dir().join("tests/programs/tally.pte"));
+    paths.push(checkout().join("tests/programs/tally.pte"));
     paths.sort();
     for original in paths.iter().filter_map(|path| fs::read(path).ok()) {
         for _ in 0..if env::var_os("RUSHLIGHT_FULL").is_some() { 3000 } else { 200 } {

@@ -3,12 +3,13 @@
 use std::{env, fs};
 
 use rushlight_cli::cores::Core;
-use rushlight_cli::firmware::{Firmware, Session};
+use rushlight_cli::firmware::Firmware;
 use rushlight_cli::meter;
+use rushlight_cli::session::Session;
 
 fn boot(core: &str, seed: u32, rounds: u32) -> anyhow::Result<String> {
     let core = Core::named(core).unwrap();
-    let (session, fence) = (Session::new(core, Firmware::KernelTests)?, core.memory[3]);
+    let (session, fence) = (Session::new(core, Firmware::KernelTests, None)?, core.memory.bulk);
     fs::write(session.file("request.bin"), bytemuck::cast_slice(&[seed, rounds, fence]))?;
     session.boot(&["-plugin", &meter::install(&session, "fence", &[fence.into()])?])
 }

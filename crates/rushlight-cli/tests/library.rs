@@ -1,5 +1,8 @@
 //! The Rust API, baked and loaded: state, dynamic shapes, data files, extensions and chosen operators.
 
+mod common;
+
+use common::checkout;
 use std::fs;
 
 use rushlight::load::{Loader, Operators};
@@ -7,10 +10,9 @@ use rushlight::lower::{dtypes_for, operator};
 use rushlight::{DType, DataFile, Error, Extension, Input, Isa, Model, Output, Plan, Problem, Program};
 use rushlight_bake::{AlignedBytes, Optimize, Options, bake, with_loaded};
 use rushlight_cli::job::{Tensor, run_plan};
-use rushlight_cli::paths::source_dir;
 
 fn read(path: &str) -> AlignedBytes {
-    fs::read(source_dir().join("tests").join(path)).unwrap()[..].into()
+    fs::read(checkout().join("tests").join(path)).unwrap()[..].into()
 }
 
 /// Calls `test` with a method's loaded plan and its baked one, each beside that of a second method.
@@ -174,11 +176,11 @@ fn a_model_at_an_unaligned_address_gives_the_same_outputs() {
     // An NPU reads its file in place, so there it must be aligned.
     let is_for_cpu =
         |case: &std::path::PathBuf| !case.file_name().unwrap().to_str().unwrap().starts_with("ethos-u");
-    let cases = folders(source_dir().join("tests/cases"))
+    let cases = folders(checkout().join("tests/cases"))
         .flat_map(folders)
         .filter(is_for_cpu)
         .map(|case| case.join("model.pte"));
-    let programs = ["tally.pte", "batch.pte"].map(|name| source_dir().join("tests/programs").join(name));
+    let programs = ["tally.pte", "batch.pte"].map(|name| checkout().join("tests/programs").join(name));
     let mut compared = 0;
     for (path, file) in cases.chain(programs).filter_map(|path| fs::read(&path).ok().map(|file| (path, file)))
     {
@@ -194,7 +196,7 @@ fn a_model_at_an_unaligned_address_gives_the_same_outputs() {
                     bytes: (0..info.bytes()).map(|at| 0x38 + (at * 7 % 9) as u8).collect::<Vec<_>>()[..]
                         .into(),
                 };
-                run_plan(plan, &vec![plan.inputs.iter().map(input).collect()])
+                run_plan(plan, &[plan.inputs.iter().map(input).collect()], None)
             };
             let outputs = with_loaded(
                 &Loader { operators: Operators::all(), data },

@@ -1,5 +1,8 @@
 //! The Ethos-U delegate through the Rust API: its memory, its state, its faults and its refusals.
 
+mod common;
+
+use common::checkout;
 use std::cell::Cell;
 use std::{fs, thread};
 
@@ -10,7 +13,6 @@ use rushlight::load::{Loader, NpuChoice, Operators, npu_payload};
 use rushlight::{Error, Input, Isa, Model, Output, Plan, Program};
 use rushlight_bake::{AlignedBytes, Op, Optimize, Options, bake, with_loaded};
 use rushlight_cli::npu::Simulator;
-use rushlight_cli::paths::source_dir;
 
 const OPTIONS: Options = Options { isa: Isa::Helium, optimize: Optimize::Speed, int8_io: false };
 
@@ -38,7 +40,7 @@ impl Npu for Strict {
 }
 
 fn read(case: &str) -> AlignedBytes {
-    fs::read(source_dir().join("tests/cases").join(case).join("model.pte")).unwrap()[..].into()
+    fs::read(checkout().join("tests/cases").join(case).join("model.pte")).unwrap()[..].into()
 }
 
 /// Calls `test` with the loaded plan, and then with the baked one.

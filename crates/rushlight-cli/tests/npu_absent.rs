@@ -1,15 +1,17 @@
 //! A process of its own, since an NPU cannot be uninstalled.
 
+mod common;
+
+use common::checkout;
 use std::fs;
 
 use rushlight::load::{Loader, Operators};
 use rushlight::{Input, Model, Output, Program};
 use rushlight_bake::{AlignedBytes, with_loaded};
-use rushlight_cli::paths::source_dir;
 
 #[test]
 fn a_job_without_an_npu_is_an_error() {
-    let file = fs::read(source_dir().join("tests/cases/npu_classifier/ethos-u55/model.pte")).unwrap();
+    let file = fs::read(checkout().join("tests/cases/npu_classifier/ethos-u55/model.pte")).unwrap();
     let file = AlignedBytes::from(&file[..]);
     let error =
         with_loaded(&Loader::new(Operators::all()), &Program::parse(&file).unwrap(), "forward", |plan| {

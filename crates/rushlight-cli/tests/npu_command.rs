@@ -6,13 +6,12 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use common::{floats, rushlight, succeed};
-use rushlight_cli::paths::source_dir;
+use common::{checkout, floats, rushlight, succeed};
 use serde_json::Value;
 use tempfile::tempdir;
 
 fn case(flow: &str) -> PathBuf {
-    source_dir().join("tests/cases/npu_classifier").join(flow)
+    checkout().join("tests/cases/npu_classifier").join(flow)
 }
 
 fn on_model(subcommand: &str, flow: &str) -> Command {

@@ -1,10 +1,9 @@
-//! The few requests of GDB's remote protocol that reading RTT needs.
+//! The few requests of GDB's remote protocol that RTT needs.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{ChildStdin, ChildStdout};
 
-/// QEMU's packets hold 4,096 characters, and a byte takes two.
-pub const MAX_READ_BYTES: u32 = 1024;
+use crate::rtt::Memory;
 
 /// A connection to the debug stub of a machine that is halted between requests.
 pub struct Gdb {
@@ -15,29 +14,6 @@ pub struct Gdb {
 impl Gdb {
     pub fn new(replies: ChildStdout, requests: ChildStdin) -> Self {
         Self { replies: BufReader::new(replies), requests }
-    }
-
-    pub fn read(&mut self, address: u32, length: u32) -> io::Result<Vec<u8>> {
-        let reply = self.request(&format!("m{address:x},{length:x}"))?;
-        let bytes = hex::decode(reply).ok().filter(|bytes| bytes.len() == length as usize);
-        bytes.ok_or_else(|| io::Error::other(format!("QEMU cannot read {length} bytes at {address:#x}")))
-    }
-
-    pub fn read_word(&mut self, address: u32) -> io::Result<u32> {
-        Ok(u32::from_le_bytes(self.read(address, 4)?.try_into().expect("the length is checked")))
-    }
-
-    pub fn write_word(&mut self, address: u32, word: u32) -> io::Result<()> {
-        self.command(&format!("M{address:x},4:{}", hex::encode(word.to_le_bytes())))
-    }
-
-    /// Runs the machine until it has stored to the word at `address`.
-    pub fn run_past_store(&mut self, address: u32) -> io::Result<()> {
-        self.command(&format!("Z2,{address:x},4"))?;
-        self.request("c")?;
-        // An Arm watchpoint halts before the store, so that instruction is stepped without it.
-        self.command(&format!("z2,{address:x},4"))?;
-        self.request("s").map(drop)
     }
 
     fn command(&mut self, command: &str) -> io::Result<()> {
@@ -59,5 +35,27 @@ impl Gdb {
         self.replies.read_exact(&mut [0; 2])?;
         self.requests.write_all(b"+")?;
         Ok(reply)
+    }
+}
+
+impl Memory for Gdb {
+    fn read(&mut self, address: u32, length: u32) -> io::Result<Vec<u8>> {
+        let reply = self.request(&format!("m{address:x},{length:x}"))?;
+        let bytes = hex::decode(reply).ok().filter(|bytes| bytes.len() == length as usize);
+        bytes.ok_or_else(|| io::Error::other(format!("QEMU cannot read {length} bytes at {address:#x}")))
+    }
+
+    fn write(&mut self, address: u32, bytes: &[u8]) -> io::Result<()> {
+        self.command(&format!("M{address:x},{:x}:{}", bytes.len(), hex::encode(bytes)))
+    }
+
+    /// The machine halts at each write to the ring, so a busy host loses nothing.
+    fn wait(&mut self, stored: u32, read: Option<u32>) -> io::Result<()> {
+        let points = [Some(format!("2,{stored:x},4")), read.map(|read| format!("3,{read:x},4"))];
+        points.iter().flatten().try_for_each(|point| self.command(&format!("Z{point}")))?;
+        self.request("c")?;
+        // An Arm watchpoint halts before the access, so that instruction is stepped without it.
+        points.iter().flatten().try_for_each(|point| self.command(&format!("z{point}")))?;
+        self.request("s").map(drop)
     }
 }

@@ -1,6 +1,5 @@
 //! Boots an image on QEMU with the stream, or the debugger that reads it, on QEMU's standard I/O.
 
-use std::io::Read;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -8,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use crate::firmware::Firmware;
 use crate::gdb::Gdb;
-use crate::rtt::Rtt;
+use crate::link::Ends;
+use crate::rtt;
 
 const PROGRAM: &str = "qemu-system-arm";
 
@@ -21,7 +21,7 @@ impl Qemu {
         firmware: &Firmware,
         rtt: bool,
         console: Option<&Path>,
-    ) -> Result<(Self, Box<dyn Read + Send>)> {
+    ) -> Result<(Self, Ends)> {
         let control_block = rtt.then(|| firmware.rtt_control_block()).transpose()?;
         let mut command = Command::new(PROGRAM);
         command.args(["-machine", machine, "-display", "none", "-monitor", "none"]);
@@ -38,15 +38,12 @@ impl Qemu {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = spawned.with_context(|| format!("cannot start {PROGRAM}; is it installed?"))?;
 
-        let output = child.stdout.take().expect("stdout is piped");
-        let stream: Box<dyn Read + Send> = match control_block {
-            Some(address) => {
-                let input = child.stdin.take().expect("stdin is piped");
-                Box::new(Rtt::new(Gdb::new(output, input), address))
-            }
-            None => Box::new(output),
+        let (output, input) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
+        let ends = match control_block {
+            Some(address) => rtt::over(Gdb::new(output, input), address),
+            None => (Box::new(output) as _, Box::new(input) as _),
         };
-        Ok((Self(child), stream))
+        Ok((Self(child), ends))
     }
 
     /// Waits for a QEMU that has closed its output, and reports its failure.

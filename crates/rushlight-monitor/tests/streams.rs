@@ -1,4 +1,4 @@
-//! Files, sockets and serial ports. QEMU, RTT and logs need real firmware: see `tests/zephyr/sample`.
+//! Files, sockets and serial ports. QEMU, RTT and logs need real firmware: see `tests/zephyr/pytest`.
 
 use std::io::Write;
 use std::net::TcpListener;
@@ -32,6 +32,7 @@ const RUN_TEXT: &str = "\
 net.py on kit: DSP kernels, 64 bytes of arena
 input 0: class 7 (0.500) in 1.500 ms, correct
 input 1: class 2 (0.250) in 0.020 ms, but it is 3
+latency of 2: p50 0.020 ms, p90 1.500 ms, p99 1.500 ms, max 1.500 ms
 2 inferences, 1 of 2 correct, 0 messages dropped
 ";
 
@@ -85,7 +86,7 @@ fn silence_times_out() {
 fn only_follow_reads_past_a_summary_and_a_reset_is_no_loss() {
     let two_runs = frames(&RUN).concat().repeat(2);
     assert_eq!(monitor_file(&two_runs, &[]).unwrap(), RUN_TEXT);
-    assert_eq!(monitor_file(&two_runs, &["--follow"]).unwrap(), RUN_TEXT.repeat(2));
+    assert_eq!(monitor_file(&two_runs, &["--follow"]).unwrap(), [RUN_TEXT; 2].join("the device was reset\n"));
 }
 
 #[test]
@@ -102,6 +103,8 @@ fn damage_loss_and_drops_are_each_reported() {
             "the link lost 2 frames",
             "the device has dropped 9 messages: the link is behind",
             "skipped: the stream ends inside a frame",
+            "latency of 1: p50 1500 cycles, p90 1500 cycles, p99 1500 cycles, max 1500 cycles",
+            "in all, the link lost 2 frames, and 2 pieces were skipped",
         ]
     );
 }
@@ -112,6 +115,7 @@ fn json_has_one_object_a_line() {
         monitor_file(&frames(&[RIGHT, Message::Log(&[1, 0])]).concat(), &["--json"]).unwrap(),
         r#"{"inference":{"class":7,"cycles":1500,"index":0,"label":7,"score":0.5}}
 {"log":{"undecoded":"0100"}}
+{"latency":{"inferences":1,"max":1500,"p50":1500,"p90":1500,"p99":1500}}
 "#
     );
 }
@@ -131,4 +135,77 @@ fn refusals_name_their_cause() {
         let error = result.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_reset_whose_greeting_is_lost_is_no_loss() {
+    let run = frames(&[HELLO, RIGHT, RIGHT, RIGHT]);
+    let text = monitor_file(&[run.concat(), run[1..].concat()].concat(), &[]).unwrap();
+    assert!(text.contains("the device was reset") && !text.contains("lost"), "{text}");
+}
+
+#[test]
+fn classes_get_their_names_and_a_devices_text_cannot_steer_the_terminal() {
+    let names = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&names, "\u{feff}zéro\r\n\r\ntwo\r\nthree\r\n").unwrap();
+    let log = Message::Text { level: 2, milliseconds: 1250, text: b"app: \x1b[2Jhot" };
+    let text = monitor_file(
+        &frames(&[HELLO, RIGHT, WRONG, log]).concat(),
+        &["--labels", names.path().to_str().unwrap()],
+    );
+    assert_eq!(
+        text.unwrap().lines().collect::<Vec<_>>()[1..4],
+        [
+            "input 0: class 7 (0.500) in 1.500 ms, correct",
+            "input 1: two (0.250) in 0.020 ms, but it is three",
+            "1.250 WARN app: \\u{1b}[2Jhot",
+        ]
+    );
+}
+
+#[test]
+fn percentiles_are_by_nearest_rank() {
+    let results = (1..=200)
+        .rev()
+        .map(|cycles| Message::Inference(Inference { index: 0, class: 0, score: 0.0, label: None, cycles }));
+    let text = monitor_file(&frames(&results.collect::<Vec<_>>()).concat(), &[]).unwrap();
+    assert!(
+        text.ends_with("latency of 200: p50 100 cycles, p90 180 cycles, p99 198 cycles, max 200 cycles\n")
+    );
+}
+
+#[test]
+fn a_recording_replays_and_is_never_overwritten() {
+    let (folder, stream) =
+        (tempfile::tempdir().unwrap(), [b"noise".to_vec(), frames(&RUN).concat()].concat());
+    let path = folder.path().join("run.bin");
+    let record = ["--record", path.to_str().unwrap()];
+    let live = monitor_file(&stream, &record).unwrap();
+    assert!(monitor_file(&[], &record).unwrap_err().to_string().starts_with("cannot record to"));
+    assert_eq!(monitor(&["--file", record[1]]).unwrap(), live);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_serial_port_that_vanishes_is_read_again_when_it_returns() {
+    use std::io::Read;
+
+    use serialport::{SerialPort, TTYPort};
+
+    let folder = tempfile::tempdir().unwrap();
+    let (name, next) = (folder.path().join("port"), folder.path().join("next"));
+    let [(mut first, first_end), (mut second, second_end)] = [(); 2].map(|()| TTYPort::pair().unwrap());
+    std::os::unix::fs::symlink(first_end.name().unwrap(), &name).unwrap();
+    std::os::unix::fs::symlink(second_end.name().unwrap(), &next).unwrap();
+    first.write_all(&frames(&RUN)[1]).unwrap();
+    second.write_all(&frames(&RUN).concat()).unwrap();
+    let port = name.to_str().unwrap().to_owned();
+    thread::spawn(move || {
+        // It asks for a greeting once it has the first result.
+        first.set_timeout(std::time::Duration::from_secs(30)).unwrap();
+        first.read_exact(&mut [0]).unwrap();
+        fs::rename(next, name).unwrap();
+    });
+    let text = monitor(&["--port", &port, "--timeout", "30"]).unwrap();
+    assert!(text.contains("the device was reset") && text.contains("latency of 3"), "{text}");
 }

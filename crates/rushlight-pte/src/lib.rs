@@ -12,7 +12,7 @@ pub mod schema;
 mod segments;
 mod table;
 
-pub use bundle::unbundled;
+pub use bundle::{Bundle, Bundled, Suite, TestCase, unbundled};
 pub use data::{DataFile, Stored};
 pub use error::Error;
 pub use method::{Delegate, Instruction, Method, Needs, OperatorName, Storage, Tensor, Value};

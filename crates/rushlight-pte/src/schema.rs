@@ -105,3 +105,21 @@ pub mod data {
         table TensorLayout { 0 scalar_type: byte; 1 sizes: [int]; 2 dim_order: [ubyte]; }
     }
 }
+
+/// Likewise for a bundled program.
+pub mod bundle {
+    use super::*;
+
+    pub const IDENTIFIER: &[u8; 4] = b"BP08";
+
+    schema! {
+        table BundledProgram { 1 method_test_suites: [BundledMethodTestSuite]; 2 program: [ubyte]; }
+        table BundledMethodTestSuite { 0 method_name: string; 1 test_cases: [BundledMethodTestCase]; }
+        table BundledMethodTestCase { 0 inputs: [Value]; 1 expected_outputs: [Value]; }
+        table Value { union 0 val: ValueUnion { 1 Tensor, 2 Int, 3 Bool, 4 Double, } }
+        table Tensor { 0 scalar_type: byte; 1 sizes: [int]; 2 data: [ubyte]; 3 dim_order: [ubyte]; }
+        table Int { 0 int_val: long; }
+        table Bool { 0 bool_val: bool; }
+        table Double { 0 double_val: double; }
+    }
+}

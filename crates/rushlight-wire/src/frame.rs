@@ -1,8 +1,7 @@
 use core::mem;
 
 use crc::{CRC_32_ISO_HDLC, Crc};
-
-use crate::Message;
+use serde::{Deserialize, Serialize};
 
 /// The version of the format, and the first byte of every packet.
 pub const VERSION: u8 = 1;
@@ -35,10 +34,15 @@ pub enum Error {
 
 /// A message that arrived intact.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Frame<'a> {
-    /// Counts frames from the device's reset, and wraps. A gap means that the link lost some.
+pub struct Frame<T> {
+    /// Counts frames from its sender's start, and wraps. A gap means that the link lost some.
     pub sequence: u16,
-    pub message: Message<'a>,
+    pub message: T,
+}
+
+/// A message's bytes, which can wait in a queue for [`Encoder::encode_serialized`].
+pub fn serialize<'b>(message: &impl Serialize, buffer: &'b mut [u8]) -> Result<&'b [u8], Error> {
+    Ok(postcard::to_slice(message, buffer).or(Err(Error::TooLong))?)
 }
 
 /// Turns messages into numbered frames.
@@ -49,15 +53,34 @@ pub struct Encoder {
 
 impl Encoder {
     pub const fn new() -> Self {
-        Self { sequence: 0, buffer: [DELIMITER; MAX_FRAME_BYTES] }
+        Self::starting_at(0)
+    }
+
+    pub const fn starting_at(sequence: u16) -> Self {
+        Self { sequence, buffer: [DELIMITER; MAX_FRAME_BYTES] }
+    }
+
+    /// That of the next frame.
+    pub fn sequence(&self) -> u16 {
+        self.sequence
     }
 
     /// The bytes to send. A message that is too long uses up no sequence number.
-    pub fn encode(&mut self, message: &Message) -> Result<&[u8], Error> {
+    pub fn encode(&mut self, message: &impl Serialize) -> Result<&[u8], Error> {
+        self.frame(|room| Ok(serialize(message, room)?.len()))
+    }
+
+    pub fn encode_serialized(&mut self, message: &[u8]) -> Result<&[u8], Error> {
+        self.frame(|room| {
+            room.get_mut(..message.len()).ok_or(Error::TooLong)?.copy_from_slice(message);
+            Ok(message.len())
+        })
+    }
+
+    fn frame(&mut self, fill: impl FnOnce(&mut [u8]) -> Result<usize, Error>) -> Result<&[u8], Error> {
         let mut packet = [0; MAX_PACKET_BYTES + CRC_BYTES];
-        let fields = (VERSION, self.sequence, message);
-        let length =
-            postcard::to_slice(&fields, &mut packet[..MAX_PACKET_BYTES]).or(Err(Error::TooLong))?.len();
+        let start = serialize(&(VERSION, self.sequence), &mut packet)?.len();
+        let length = start + fill(&mut packet[start..MAX_PACKET_BYTES])?;
         let crc = CRC.checksum(&packet[..length]);
         packet[length..][..CRC_BYTES].copy_from_slice(&crc.to_le_bytes());
 
@@ -88,7 +111,7 @@ impl Decoder {
     }
 
     /// Takes the next byte, and returns the outcome of the frame that it ends, if it ends one.
-    pub fn push(&mut self, byte: u8) -> Option<Result<Frame<'_>, Error>> {
+    pub fn push<'a, T: Deserialize<'a>>(&'a mut self, byte: u8) -> Option<Result<Frame<T>, Error>> {
         if byte != DELIMITER {
             if let Some(slot) = self.buffer.get_mut(self.length) {
                 *slot = byte;
@@ -114,7 +137,7 @@ impl Default for Decoder {
     }
 }
 
-fn decode(encoded: &mut [u8]) -> Result<Frame<'_>, Error> {
+fn decode<'a, T: Deserialize<'a>>(encoded: &'a mut [u8]) -> Result<Frame<T>, Error> {
     let length = cobs::decode_in_place(encoded).map_err(|_| Error::Cobs)?;
     let (packet, crc) = encoded[..length].split_last_chunk().ok_or(Error::Crc)?;
     // Checked first, so that noise is never reported as another version.

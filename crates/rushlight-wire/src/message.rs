@@ -1,13 +1,15 @@
 use serde::{Deserialize, Serialize};
 
+use crate::Answer;
+
 /// What a device can say.
 ///
-/// postcard encodes variants and fields by position, so any change here needs a new
+/// postcard encodes variants and fields by position, so any change but a new last variant needs a new
 /// [`VERSION`](crate::VERSION).
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message<'a> {
-    /// The first message after a reset.
+    /// The first message after a reset, and the response to [`Request::Greet`](crate::Request::Greet).
     #[serde(borrow)]
     Hello(Hello<'a>),
     Inference(Inference),
@@ -19,6 +21,17 @@ pub enum Message<'a> {
     },
     /// The last message of a run.
     Summary(Summary),
+    /// One message of Zephyr's log, at a level from 1 for an error to 4 for debugging.
+    Text {
+        level: u8,
+        milliseconds: u32,
+        text: &'a [u8],
+    },
+    /// To the request whose frame had this sequence number.
+    Reply {
+        to: u16,
+        answer: Answer<'a>,
+    },
 }
 
 /// What is running, and on what.

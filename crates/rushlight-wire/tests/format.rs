@@ -1,6 +1,9 @@
 //! The expected bytes follow from `docs/wire.md`; they were not produced by the encoder.
 
-use rushlight_wire::{Decoder, Encoder, Error, Hello, Inference, MAX_FRAME_BYTES, Message, Summary};
+use rushlight_wire::{
+    Answer, Decoder, Encoder, Error, Hello, Inference, MAX_CHUNK_BYTES, MAX_FRAME_BYTES, Message, Request,
+    Summary, serialize,
+};
 
 /// One of each message, with its frame when they are sent in this order.
 const PINNED: [(Message, &str); 5] = [
@@ -33,7 +36,10 @@ fn bytes(hex: &str) -> Vec<u8> {
 /// The sequence number or the fault of each frame in `stream`.
 fn outcomes(stream: &[u8]) -> Vec<Result<u16, Error>> {
     let mut decoder = Decoder::new();
-    stream.iter().filter_map(|&byte| Some(decoder.push(byte)?.map(|frame| frame.sequence))).collect()
+    stream
+        .iter()
+        .filter_map(|&byte| Some(decoder.push::<Message>(byte)?.map(|frame| frame.sequence)))
+        .collect()
 }
 
 #[test]
@@ -49,10 +55,10 @@ fn the_pinned_bytes_decode_to_their_messages() {
     let mut decoder = Decoder::new();
     for (sequence, (message, hex)) in (0..).zip(PINNED) {
         for &byte in bytes(hex).split_last().unwrap().1 {
-            assert_eq!(decoder.push(byte), None);
+            assert_eq!(decoder.push::<Message>(byte), None);
         }
         assert!(decoder.is_inside_frame());
-        let frame = decoder.push(0).unwrap().unwrap();
+        let frame = decoder.push::<Message>(0).unwrap().unwrap();
         assert_eq!((frame.sequence, frame.message), (sequence, message));
     }
 }
@@ -102,4 +108,24 @@ fn the_sequence_number_wraps() {
     let mut encoder = Encoder::new();
     let stream: Vec<u8> = (0..=65_536).flat_map(|_| encoder.encode(&PINNED[3].0).unwrap().to_vec()).collect();
     assert_eq!(outcomes(&stream)[65_535..], [Ok(65_535), Ok(0)]);
+}
+
+#[test]
+fn requests_and_replies_have_the_documented_tags_and_a_whole_chunk_fits_each() {
+    let reply = |answer| Message::Reply { to: 5, answer };
+    let message = |message: Message| serialize(&message, &mut [0; 32]).unwrap().to_vec();
+    let request = |request: Request| serialize(&request, &mut [0; 32]).unwrap().to_vec();
+    assert_eq!(
+        message(Message::Text { level: 2, milliseconds: 300, text: b"a" }),
+        bytes("05 02 ac 02 01 61")
+    );
+    assert_eq!(message(reply(Answer::Ran { cycles: 9, npu: None })), bytes("06 05 05 09 00"));
+    assert_eq!(message(reply(Answer::Bytes(&[7]))), bytes("06 05 06 01 07"));
+    assert_eq!(request(Request::Write { buffer: 1, offset: 128, bytes: &[7] }), bytes("04 01 80 01 01 07"));
+    assert_eq!(request(Request::Run { label: Some(3), profile: true }), bytes("05 01 03 01"));
+    assert_eq!(request(Request::Read { buffer: 2, offset: 0, length: 200 }), bytes("06 02 00 c8"));
+
+    let (mut encoder, chunk) = (Encoder::starting_at(u16::MAX - 1), &[0xff; MAX_CHUNK_BYTES]);
+    encoder.encode(&Request::Write { buffer: 255, offset: u32::MAX, bytes: chunk }).unwrap();
+    encoder.encode(&Message::Reply { to: u16::MAX, answer: Answer::Bytes(chunk) }).unwrap();
 }

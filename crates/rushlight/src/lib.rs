@@ -24,21 +24,24 @@ mod model;
 mod npu;
 mod plan;
 pub mod script;
+pub mod self_test;
 mod state;
 mod tensor;
+mod trace;
 
 pub use error::{Error, Role};
 pub use lower::Problem;
 pub use model::{Arena, Model};
-pub use plan::{Buffer, Plan, Space, Step};
+pub use plan::{Buffer, MAX_TENSORS, Origin, Plan, Space, Step};
 #[cfg(feature = "ethos-u")]
 pub use rushlight_ethosu as ethosu;
 pub use rushlight_kernels::{self as kernels, Isa};
 #[cfg(feature = "load")]
-pub use rushlight_pte::{DataFile, Program};
+pub use rushlight_pte::{Bundle, DataFile, Program};
 pub use script::{Extension, Invocation};
 pub use state::{State, StateTensor};
 pub use tensor::{DType, Element, Input, Output, Quantization, TensorInfo};
+pub use trace::{Snapshot, Tracer};
 
 /// The instruction set of this build's kernels.
 pub const ISA: Isa = <kernels::Native as kernels::Loops>::ISA;
@@ -63,8 +66,8 @@ pub mod baked {
     pub use crate::model::Aligned;
     pub use crate::script::{self, Entry, Instruction, Placed, Script};
     pub use crate::{
-        Buffer, DType::*, Extension, Invocation, Plan, Quantization, Space::*, State, StateTensor, Step,
-        TensorInfo,
+        Buffer, DType::*, Extension, Invocation, Origin, Plan, Quantization, Space::*, State, StateTensor,
+        Step, TensorInfo,
     };
 
     pub const HAS_ETHOS_U: bool = cfg!(feature = "ethos-u");

@@ -4,17 +4,18 @@ use rushlight_kernels::{Done, Io, Kernel};
 
 use crate::{Buffer, Input, Output, Space, Step};
 
-pub struct Memory<'m, 'o> {
+pub struct Memory<'m, 'o, T> {
     pub arena: &'m mut [u8],
     pub constants: &'m [&'m [u8]],
     pub inputs: &'m [Input<'m>],
     pub outputs: &'m mut [Output<'o>],
+    pub tracer: T,
     /// Why a script's last job failed.
     #[cfg(feature = "ethos-u")]
     pub fault: Option<rushlight_ethosu::Fault>,
 }
 
-impl Memory<'_, '_> {
+impl<T> Memory<'_, '_, T> {
     #[inline(always)]
     pub fn execute(&mut self, step: &Step, kernel: &dyn Kernel) -> Done {
         let (write, scratch) =

@@ -1,9 +1,10 @@
 //! The executor.
 
+use core::mem;
 use core::ops::{Deref, DerefMut};
 
 use crate::memory::Memory;
-use crate::{Error, Input, Output, Plan, Role, TensorInfo};
+use crate::{Error, Input, Output, Plan, Role, TensorInfo, Tracer, script};
 
 #[repr(C, align(16))]
 pub struct Aligned<T>(pub T);
@@ -86,6 +87,27 @@ impl<'a> Model<'a> {
         Ok(())
     }
 
+    /// Gives `work` a second instance, of `plan`, in the same arena. That one's mutable buffers are kept in
+    /// `state`, which is as long as either plan's [state](Plan::state_bytes), and this one's are unharmed.
+    pub fn lend<T>(
+        &mut self,
+        plan: &Plan,
+        state: &mut [u8],
+        work: impl FnOnce(&mut Model) -> T,
+    ) -> Result<T, Error> {
+        fits(plan, self.arena)?;
+        let needed = plan.state_bytes().max(self.plan.state_bytes());
+        let too_small = Error::ArenaTooSmall { needed, given: state.len() };
+        let state = state.get_mut(..needed).ok_or(too_small)?;
+        let swap = |arena: &mut [u8], state: &mut [u8]| {
+            arena.iter_mut().zip(state).for_each(|(a, b)| mem::swap(a, b))
+        };
+        swap(self.arena, state);
+        let result = work(&mut Model { plan, arena: self.arena });
+        swap(self.arena, state);
+        Ok(result)
+    }
+
     /// Runs one inference, with any dynamic input at its largest. Allocates nothing, and writes nothing
     /// if it refuses the tensors.
     #[inline]
@@ -102,6 +124,30 @@ impl<'a> Model<'a> {
         shapes: &[&[u32]],
         outputs: &mut [Output],
     ) -> Result<(), Error> {
+        self.accept(inputs, shapes, outputs)?;
+        match self.plan.script {
+            Some(script) => (script.run)(self.plan, self.arena, inputs, shapes, outputs),
+            None => self.run_steps(inputs, outputs, ()),
+        }
+    }
+
+    /// The same, telling `tracer` of each step. This links the code for scripts, whatever the plan.
+    pub fn run_traced(
+        &mut self,
+        inputs: &[Input],
+        shapes: &[&[u32]],
+        outputs: &mut [Output],
+        tracer: &mut dyn Tracer,
+    ) -> Result<(), Error> {
+        self.accept(inputs, shapes, outputs)?;
+        match self.plan.script {
+            Some(_) => script::run_traced(self.plan, self.arena, inputs, shapes, outputs, tracer),
+            None => self.run_steps(inputs, outputs, tracer),
+        }
+    }
+
+    #[inline(always)]
+    fn accept(&self, inputs: &[Input], shapes: &[&[u32]], outputs: &[Output]) -> Result<(), Error> {
         let plan = self.plan;
         let count = |role, expected, given| {
             if expected == given { Ok(()) } else { Err(Error::Count { role, expected, given }) }
@@ -114,17 +160,26 @@ impl<'a> Model<'a> {
                 shapes.get(index).map(|shape| info.resized(shape).ok_or(Error::Shape(index))).transpose()?;
             resized.as_ref().unwrap_or(info).accept(Role::Input, index, input.dtype, input.bytes)?;
         }
-        for (index, (info, output)) in plan.outputs.iter().zip(&*outputs).enumerate() {
+        for (index, (info, output)) in plan.outputs.iter().zip(outputs).enumerate() {
             info.accept(Role::Output, index, output.dtype, output.bytes)?;
         }
-        if let Some(script) = plan.script {
-            return (script.run)(plan, self.arena, inputs, shapes, outputs);
-        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn run_steps(
+        &mut self,
+        inputs: &[Input],
+        outputs: &mut [Output],
+        tracer: impl Tracer,
+    ) -> Result<(), Error> {
+        let plan = self.plan;
         let mut memory = Memory {
             arena: self.arena,
             constants: plan.constants,
             inputs,
             outputs,
+            tracer,
             #[cfg(feature = "ethos-u")]
             fault: None,
         };
@@ -140,6 +195,9 @@ impl<'a> Model<'a> {
                 _ => done,
             };
             done.ok_or_else(|| Error::Step(plan.steps.len() - steps.len()))?;
+            if let Some(kernel) = kernel {
+                memory.tracer.step(step, *kernel);
+            }
             steps = later;
         }
         Ok(())

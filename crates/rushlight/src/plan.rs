@@ -6,6 +6,18 @@ use crate::TensorInfo;
 use crate::script::Script;
 use crate::state::State;
 
+/// The most inputs that a method can have, and the most outputs.
+pub const MAX_TENSORS: usize = 32;
+
+/// How a plan was baked, so that a host can bake the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// Of the weights and the steps.
+    pub fingerprint: u32,
+    pub is_small: bool,
+    pub int8_io: bool,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
     Arena,
@@ -110,6 +122,14 @@ impl Plan<'_> {
         match self.state {
             Some(state) => state.bytes,
             None => 0,
+        }
+    }
+
+    /// The parts that a profile times: a script's instructions, or else the steps.
+    pub const fn parts(&self) -> usize {
+        match self.script {
+            Some(script) => script.instructions.len(),
+            None => self.steps.len(),
         }
     }
 }

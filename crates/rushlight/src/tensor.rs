@@ -148,12 +148,31 @@ impl TensorInfo {
         self.order.get(..self.rank.into()).unwrap_or_default()
     }
 
-    pub fn elements(&self) -> usize {
+    pub const fn elements(&self) -> usize {
         self.elements as usize
     }
 
-    pub fn bytes(&self) -> usize {
+    pub const fn bytes(&self) -> usize {
         self.elements() * self.dtype.size()
+    }
+
+    /// The bytes that hold these tensors one after another, each starting on a word.
+    pub const fn room_for(mut infos: &[Self]) -> usize {
+        let mut bytes = 0;
+        while let [info, later @ ..] = infos {
+            (bytes, infos) = (bytes + info.bytes().next_multiple_of(4), later);
+        }
+        bytes
+    }
+
+    /// Divides such a room, for as many of the tensors as it holds.
+    pub fn share_out<'i, 'r>(
+        infos: &'i [Self],
+        mut room: &'r mut [u8],
+    ) -> impl Iterator<Item = (&'i Self, &'r mut [u8])> + use<'i, 'r> {
+        infos.iter().map_while(move |info| {
+            Some((info, room.split_off_mut(..info.bytes().next_multiple_of(4))?.get_mut(..info.bytes())?))
+        })
     }
 
     #[inline(always)]
@@ -200,5 +219,9 @@ impl<'a> Output<'a> {
 
     pub const fn from_bytes(dtype: DType, bytes: &'a mut [u8]) -> Self {
         Self { dtype, bytes }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes
     }
 }

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     needed += ["xdist"] if options.jobs > 1 else []
     needed += ["torchaudio", "torchvision"] if "models" in suites else []
     if missing := [name for name in needed if not importlib.util.find_spec(name)]:
-        return _incomplete(f"{sys.executable} has no {', '.join(missing)}; run `cargo xtask setup`")
+        return _incomplete(f"{sys.executable} has no {', '.join(missing)}; run `rushlight setup --suite`")
     if not (command := shutil.which(options.rushlight)):
         parser.error(f"{options.rushlight} is not a command")
     # The command knows the cores, and checks an option's value before it gives help.

@@ -50,6 +50,14 @@ def first_digit() -> NDArray[np.float32]:
     return pixels.astype(np.float32).reshape(1, 1, 28, 28) / np.float32(255)
 
 
+def save_digits(folder: Path, count: int) -> tuple[Path, Path]:
+    """Gives the files of the images and of their labels."""
+    pixels = np.fromfile(ROOT / "models/digits/images.bin", np.uint8, count * 28 * 28)
+    np.save(folder / "images.npy", pixels.reshape(count, 1, 28, 28) / 255)
+    np.save(folder / "labels.npy", np.fromfile(ROOT / "models/digits/labels.bin", np.uint8, count))
+    return folder / "images.npy", folder / "labels.npy"
+
+
 def assert_as_fast_as_bare_metal(cycles: int, program: Path, data: NDArray[np.float32], folder: Path) -> None:
     np.save(folder / "bench_input.npy", data)
     report = rushlight("bench", program, "-i", folder / "bench_input.npy", "--on", "cortex-m55", "--json")

@@ -38,7 +38,9 @@ def build(request: pytest.FixtureRequest) -> Build:
     machine, kernels = BOARDS[request.config.getoption("--platform")]
     settings = (folder / "zephyr/.config").read_text()
     npu = re.search(r'CONFIG_ETHOS_U_NPU_NAME="(.*)"', settings)
-    return Build(folder, machine, kernels, "CONFIG_SAMPLE_STREAM_RTT=y" in settings, npu[1] if npu else None)
+    return Build(
+        folder, machine, kernels, "CONFIG_EXECUTORCH_LINK_RTT=y" in settings, npu[1] if npu else None
+    )
 
 
 def monitor(build: Build, *source: str | Path) -> Stream:
@@ -119,3 +121,16 @@ def test_it_is_as_fast_as_bare_metal(build: Build, run: tuple[Stream, str], tmp_
     program = build.folder / "modules/rushlight/model.pte"
     cycles = run[0].all("inference")[0]["cycles"]
     harness.assert_as_fast_as_bare_metal(cycles, program, harness.first_digit(), tmp_path)
+
+
+def test_the_host_can_run_and_profile_it(build: Build, tmp_path: Path) -> None:
+    link: list[str | Path] = ["--qemu", build.machine, "--elf", build.folder / "zephyr/zephyr.elf"]
+    link += ["--rtt"] * build.rtt + ["--timeout", "120"]
+    program, (images, labels) = build.folder / "modules/rushlight/model.pte", harness.save_digits(tmp_path, 2)
+    for name, place in [("board", link), ("host", [])]:
+        harness.rushlight("run", program, *place, "-i", images, "--score", labels, "-o", tmp_path / name)
+    board, host = ((tmp_path / name / "call_1/output_0.npy").read_bytes() for name in ("board", "host"))
+    assert board == host
+    profile = json.loads(harness.rushlight("profile", program, *link, "--json"))
+    assert all(operator["time"] > 0 for operator in profile["operators"])
+    assert (profile["npu"] or {}).get("jobs") == (1 if build.npu else None)

@@ -27,8 +27,8 @@ fn exports_folder(project: &Project) -> Result<PathBuf> {
 }
 
 pub struct Bench<'a> {
-    sh: &'a Shell,
-    rushlight: PathBuf,
+    pub sh: &'a Shell,
+    pub rushlight: PathBuf,
     exports: PathBuf,
     /// Has the models, in place of `exports`.
     cases: Option<&'a Path>,
@@ -44,14 +44,14 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// What `rushlight bench --json` prints.
-    pub fn figures(
+    /// The exported model, and an input for it in `scratch`.
+    pub fn files(
         &self,
         model: &str,
-        Setup { name, target, flow, core, loaded, .. }: Setup,
-    ) -> Result<Value> {
-        let (Self { sh, rushlight, exports, cases }, scratch) = (self, self.sh.create_temp_dir()?);
-        eprintln!("{model} on {name}");
+        Setup { target, flow, .. }: Setup,
+        scratch: &Path,
+    ) -> Result<(PathBuf, PathBuf)> {
+        let Self { sh, rushlight, exports, cases } = self;
         let file = match cases {
             Some(cases) => std::path::absolute(cases.join(model).join(flow).join("model.pte"))?,
             None => exports.join(format!("{model}-{target}.pte")),
@@ -66,13 +66,20 @@ impl<'a> Bench<'a> {
         // Only softmax's count depends on the values, and only a little.
         let report: Value = serde_json::from_str(&cmd!(sh, "{rushlight} inspect --json {file}").read()?)?;
         let shape: Vec<u64> = serde_json::from_value(report["methods"][0]["inputs"][0]["shape"].clone())?;
-        let input = scratch.path().join("input.npy");
+        let input = scratch.join("input.npy");
         npy::write(
             &input,
             &shape,
             (0..shape.iter().product()).map(|index: u64| (index * 37 % 101) as f32 / 25.0 - 2.0),
         )?;
+        Ok((file, input))
+    }
 
+    /// What `rushlight bench --json` prints.
+    pub fn figures(&self, model: &str, setup @ Setup { name, core, loaded, .. }: Setup) -> Result<Value> {
+        let (Self { sh, rushlight, .. }, scratch) = (self, self.sh.create_temp_dir()?);
+        eprintln!("{model} on {name}");
+        let (file, input) = self.files(model, setup, scratch.path())?;
         let bench = cmd!(sh, "{rushlight} bench {file} -i {input} --on {core} --json")
             .args(loaded.then_some("--loaded"));
         Ok(serde_json::from_str(&bench.read()?)?)

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: our counts beside the peer's, held against the recorded ones.
 
 mod chart;
+mod latency;
 mod measure;
 mod npu;
 mod tables;
@@ -141,7 +142,7 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         Row { model, setup, ours: with_sums(ours.clone()), peer: with_sums(peer) }
     };
     let rows: Vec<_> = wanted.iter().zip(&counts).map(row).collect();
-    let tables = tables::all(&rows) + "\n" + &npu_table;
+    let tables = tables::all(&rows) + "\n" + &npu_table + "\n" + &latency::measure(&bench)?;
     println!("\n{tables}");
 
     let measured: BTreeMap<_, _> =

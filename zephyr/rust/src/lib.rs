@@ -8,18 +8,24 @@ mod arena;
 mod c_api;
 #[cfg(feature = "heap")]
 mod heap;
+#[cfg(feature = "live")]
+pub mod live;
 #[cfg(feature = "load")]
 pub mod load;
 #[cfg(feature = "named-models")]
 #[macro_use]
 mod named;
+#[cfg(feature = "self-test")]
+mod boot_test;
 #[cfg(feature = "ethos-u")]
 pub mod npu;
 #[cfg(feature = "simulated-npu")]
 pub mod simulator;
 
-#[cfg(feature = "model")]
+#[cfg(all(feature = "model", not(feature = "live")))]
 pub use arena::{baked_model, take_arena};
+#[cfg(feature = "live")]
+pub use live::baked_model;
 #[cfg(feature = "named-models")]
 pub use named::NamedModel;
 pub use rushlight::*;

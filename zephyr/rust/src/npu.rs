@@ -113,6 +113,16 @@ pub fn counters() -> Result<Counters, Fault> {
     NPU.reserved(|_, _, counters| Ok(*counters))
 }
 
+/// Counts these events while `work` runs, and then goes back to the application's totals.
+#[cfg(feature = "server")]
+pub(crate) fn count_apart(events: &[Event], work: impl FnOnce()) -> Result<Counters, Fault> {
+    let swap = |other: Counters| NPU.reserved(|_, _, counters| Ok(core::mem::replace(counters, other)));
+    // Every product counts as many as a U55.
+    let before = Counters::new(Product::U55, events).and_then(swap);
+    work();
+    swap(before?)
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn rushlight_npu_install() -> bool {
     ethosu::install(&NPU)

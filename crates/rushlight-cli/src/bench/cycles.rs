@@ -7,8 +7,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::firmware::{Session, output_of};
+use crate::firmware::output_of;
 use crate::meter::Phase;
+use crate::session::Session;
 
 const MCA: &str = "llvm-mca-22";
 const OBJDUMP: &str = "llvm-objdump-22";

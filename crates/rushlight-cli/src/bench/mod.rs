@@ -10,7 +10,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rushlight::kernels::Operation;
 use rushlight::{Isa, Plan, Program};
 use rushlight_bake::{Op, Selection};
@@ -20,11 +20,12 @@ use serde_json::json;
 use self::image::Image;
 use crate::cores::{Core, Place};
 use crate::files::Extensions;
-use crate::firmware::{Firmware, Session};
+use crate::firmware::Firmware;
 use crate::job::{Job, JobArgs, run_plan};
 use crate::meter::{self, Phase};
 use crate::npu::SIMULATED;
 use crate::paths::cache_dir;
+use crate::session::Session;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,16 +74,16 @@ fn time_on_host(job: &Job, as_json: bool) -> Result<()> {
         let (mut times, begun) = (Vec::new(), Instant::now());
         while times.len() < 5 || (times.len() < 1000 && begun.elapsed().as_secs() < 1) {
             let start = Instant::now();
-            run_plan(plan, &job.calls)?;
+            run_plan(plan, &job.calls, None)?;
             times.push(start.elapsed());
         }
         times.sort();
         let (median, macs, arena_bytes) = (times[times.len() / 2], macs(plan), plan.arena_bytes);
         if as_json {
-            println!("{}", json!({ "seconds": median.as_secs_f64(), "macs": macs, "arena_bytes": arena_bytes, "simulated_npu": job.uses_npu }));
+            println!("{}", json!({ "seconds": median.as_secs_f64(), "macs": macs, "arena_bytes": arena_bytes, "simulated_npu": job.npu.is_some() }));
         } else {
             println!("One inference on the host: {median:.2?}, {macs} multiply-accumulates, {arena_bytes} bytes of arena");
-            if job.uses_npu {
+            if job.npu.is_some() {
                 println!("{SIMULATED} That time is the simulator's.");
             }
         }
@@ -94,16 +95,31 @@ fn macs(plan: &Plan) -> u64 {
     plan.kernels.iter().map(|&kernel| Op::of(kernel).macs()).sum()
 }
 
-fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
+/// One inference on QEMU.
+pub struct Counted {
+    session: Session,
+    elf: Vec<u8>,
+    image: Image,
+    load_instructions: u64,
+    /// What comes before the first step or instruction, and then from each of those to the next.
+    pub parts: Vec<Phase>,
+    simulated_npu_instructions: Option<u64>,
+}
+
+pub fn count(job: &Job, core: &'static Core) -> Result<Counted> {
+    ensure!(!Place::Core(core).is_fvp(), "only QEMU counts instructions; use --on cortex-m55");
     // Like a baked image, a loading one has only the model's operators.
     let mut selection = Selection::default();
     job.files.with(&Extensions::default(), |loader, program| selection.add_program(loader, program))?;
-    let session =
-        Session::new(core, job.baked.as_ref().map_or(Firmware::Loading(Some(&selection)), Firmware::Baked))?;
+    let session = Session::new(
+        core,
+        job.baked.as_ref().map_or(Firmware::Loading(Some(&selection)), Firmware::Baked),
+        job.npu,
+    )?;
     let elf = fs::read(session.image())?;
     let image = Image::parse(&elf)?;
     let divider = job.with_plan(|plan| Ok(operators::divider(plan)))?;
-    let boundary = job.uses_npu.then(|| npu::Boundary::of(&image)).transpose()?;
+    let boundary = job.npu.is_some().then(|| npu::Boundary::of(&image)).transpose()?;
     let marks: Vec<_> = [image.mark]
         .into_iter()
         .chain(image.entries(divider))
@@ -119,8 +135,16 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
     }
     let ([_, find, _, prepare, _], parts) =
         phases.split_first_chunk().context("the counts are incomplete")?;
+    let load_instructions = find.instructions() + prepare.instructions();
+    let parts = phases.split_off(phases.len() - parts.len());
+    Ok(Counted { session, elf, image, load_instructions, parts, simulated_npu_instructions })
+}
+
+fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
+    let Counted { session, elf, image, load_instructions, parts, simulated_npu_instructions } =
+        count(job, core)?;
     let (inference, method) = (
-        Phase::joined(parts),
+        Phase::joined(&parts),
         Program::parse(&job.files.program.bytes)?.method(&job.method).context("no such method")?,
     );
     let operators =
@@ -146,7 +170,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
             None
         },
         simulated_npu_instructions,
-        load_instructions: find.instructions() + prepare.instructions(),
+        load_instructions,
         macs: job.with_plan(|plan| Ok(macs(plan)))?,
         code_bytes: image.code_bytes,
         model_bytes: if job.baked.is_some() {
@@ -156,7 +180,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
         },
         ram_bytes: arena_bytes + fast_scratch_bytes + state_bytes + stack_bytes + image.static_bytes,
         arena_bytes,
-        fast_scratch_bytes: job.uses_npu.then_some(fast_scratch_bytes),
+        fast_scratch_bytes: job.npu.is_some().then_some(fast_scratch_bytes),
         stack_bytes,
         input_bytes: job.calls[0].iter().map(|tensor| tensor.bytes.len() as u64).sum(),
         operators,

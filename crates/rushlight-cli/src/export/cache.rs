@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::dependency::{Dependency, digest};
 use super::exporter::Export;
-use crate::paths::{cache_dir, source_dir, write_whole};
+use crate::paths::{cache_dir, write_whole};
 use crate::python;
+use crate::sources;
 
 const KEPT_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -35,10 +36,8 @@ impl Shelf {
     pub fn of(request: &impl Serialize) -> Result<Self> {
         // This command ran the check and gave the summary's sizes. Reading all of it would be slow.
         let command = fs::metadata(env::current_exe()?)?;
-        let mut exporter = Vec::new();
-        read_sources(&source_dir().join("python/rushlight"), &mut exporter)?;
         let tools = (command.len(), command.modified()?, python::interpreter(), env::var_os("PYTHONPATH"));
-        let key = format!("{tools:?} {} {}", digest(exporter), serde_json::to_string(request)?);
+        let key = format!("{tools:?} {} {}", sources::PYTHON.digest, serde_json::to_string(request)?);
         Ok(Self { folder: cache_dir().join("exports").join(digest(key)) })
     }
 
@@ -64,19 +63,6 @@ impl Shelf {
         self.folder.parent().into_iter().for_each(remove_unused);
         Ok(())
     }
-}
-
-fn read_sources(folder: &Path, bytes: &mut Vec<u8>) -> io::Result<()> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        if path.is_dir() {
-            read_sources(&path, bytes)?;
-        } else if path.extension().is_some_and(|extension| extension == "py" || extension == "json") {
-            File::open(path)?.read_to_end(bytes)?;
-        }
-    }
-    Ok(())
 }
 
 fn read_if_current(path: &Path) -> Option<Export> {

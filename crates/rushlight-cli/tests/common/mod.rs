@@ -1,6 +1,44 @@
-use std::fs;
-use std::path::Path;
+#![allow(dead_code, reason = "each test file uses some")]
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use npyz::{Order, WriterBuilder};
+
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().into()
+}
+
+/// Returns its message.
+pub fn refused(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let message = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert_eq!(output.status.code(), Some(1), "{message}");
+    message
+}
+
+#[track_caller]
+pub fn assert_says(message: &str, parts: &[&str]) {
+    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
+}
+
+pub fn save<T: npyz::Serialize>(
+    path: PathBuf,
+    dtype: &str,
+    shape: &[u64],
+    order: Order,
+    values: impl IntoIterator<Item = T>,
+) -> PathBuf {
+    let options = npyz::WriteOptions::new()
+        .dtype(npyz::DType::new_scalar(dtype.parse().unwrap()))
+        .shape(shape)
+        .order(order);
+    let mut writer = options.writer(File::create(&path).unwrap()).begin_nd().unwrap();
+    writer.extend(values).unwrap();
+    writer.finish().unwrap();
+    path
+}
 
 pub fn rushlight(subcommand: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rushlight"));

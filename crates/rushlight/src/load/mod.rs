@@ -20,11 +20,10 @@ use self::layout::{DERIVED, Layout, describe};
 pub use self::npu::{NpuChoice, Refusal, payload as npu_payload};
 pub use self::script::{SCRIPTS, Scripts};
 use self::steps::Builder;
+pub use crate::MAX_TENSORS;
 pub use crate::lower::{Operators, Problem};
 use crate::{Buffer, DType, Plan, Space, State, StateTensor, TensorInfo};
 
-/// The most inputs that a method can have, and the most outputs.
-pub const MAX_TENSORS: usize = 32;
 pub const MAX_DATA_FILES: usize = 14;
 
 /// The bytes of `memory` that [`load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
@@ -80,13 +79,22 @@ impl<'a, 'd> Loader<'a, 'd> {
     }
 
     #[inline(never)]
-    fn survey(&self, program: &Program<'a>, name: &str) -> Result<Survey<'a, 'd>, LoadError<'a>> {
+    fn survey<const SCRIPTED: bool>(
+        &self,
+        program: &Program<'a>,
+        name: &str,
+    ) -> Result<Survey<'a, 'd>, LoadError<'a>> {
         let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
         Missing::of(method, self.operators).map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
         let (layout, mut builder, mut state_tensors) =
             (Layout::new(method, self.data)?, Builder::default(), 0);
         layout.each_state_tensor(&mut |_| state_tensors += 1)?;
-        let (room, form) = match (builder.lower(&layout, &self.operators, &[]), self.operators.scripts) {
+        let lowered = if SCRIPTED {
+            Err(LoadError::Method(Problem::Dynamic))
+        } else {
+            builder.lower(&layout, &self.operators, &[])
+        };
+        let (room, form) = match (lowered, self.operators.scripts) {
             (Ok(()), _) => (builder.room(), Ok(builder)),
             (
                 Err(
@@ -110,7 +118,7 @@ impl<'a, 'd> Loader<'a, 'd> {
 
     /// The bytes of `memory` that [`Self::load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
     pub fn memory_needed(&self, program: &Program<'a>, method: &str) -> Result<usize, LoadError<'a>> {
-        Ok(self.survey(program, method)?.bytes)
+        Ok(self.survey::<false>(program, method)?.bytes)
     }
 
     pub fn load(
@@ -119,7 +127,28 @@ impl<'a, 'd> Loader<'a, 'd> {
         method: &str,
         memory: &'a mut [MaybeUninit<u8>],
     ) -> Result<Plan<'a>, LoadError<'a>> {
-        let Survey { layout, form, state_tensors, bytes } = self.survey(program, method)?;
+        self.load_as::<false>(program, method, memory)
+    }
+
+    /// Loads any method as a script, in which a [`Tracer`](crate::Tracer) can see every tensor. If `memory`
+    /// is too small, the error says how much is needed.
+    pub fn load_as_script(
+        &self,
+        program: &Program<'a>,
+        method: &str,
+        memory: &'a mut [MaybeUninit<u8>],
+    ) -> Result<Plan<'a>, LoadError<'a>> {
+        self.load_as::<true>(program, method, memory)
+    }
+
+    #[inline(always)]
+    fn load_as<const SCRIPTED: bool>(
+        &self,
+        program: &Program<'a>,
+        method: &str,
+        memory: &'a mut [MaybeUninit<u8>],
+    ) -> Result<Plan<'a>, LoadError<'a>> {
+        let Survey { layout, form, state_tensors, bytes } = self.survey::<SCRIPTED>(program, method)?;
         let (method, too_small) = (layout.method, LoadError::Memory { needed: bytes, given: memory.len() });
         let memory = BumpInto::from_slice(memory.get_mut(..bytes).ok_or(too_small)?);
         let ids = method.inputs().iter().chain(method.outputs());

@@ -53,6 +53,10 @@ impl<'a> Frame<'a> {
         Ok(View { buffer: Buffer { len: view.buffer.len, ..tensor.buffer }, ..view })
     }
 
+    pub(crate) fn info(&self, id: Id) -> Option<TensorInfo> {
+        current(self.script.tensor(id)?, self.bytes)
+    }
+
     /// Gives every tensor its largest shape.
     pub(super) fn enlarge(&mut self) {
         for tensor in self.script.tensors {

@@ -12,6 +12,7 @@ use rushlight_kernels::Span;
 
 pub use self::extension::{Extension, ExtensionFn, Invocation};
 pub use self::frame::{Frame, SCALAR_BYTES};
+pub(crate) use self::run::run_traced;
 pub use self::run::{Rehearsal, rehearse, run};
 use crate::lower::{Id, Lowering, Scalar};
 use crate::{Buffer, Error, Input, Output, Plan, TensorInfo};

@@ -8,7 +8,7 @@ use crate::lower::{
     Arguments, Call, Emitted, Id, Lowered, Lowering, Problem, Scalar, Shape, Sink, Value, Values, reserve,
 };
 use crate::memory::Memory;
-use crate::{Buffer, DType, Error, ISA, Input, Output, Plan, Space, Step};
+use crate::{Buffer, DType, Error, ISA, Input, Output, Plan, Snapshot, Space, Step, Tracer};
 
 const NO_ROOM: &str = "at this shape it needs more working memory than at its largest";
 
@@ -38,7 +38,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl Memory<'_, '_> {
+impl<T: Tracer> Memory<'_, '_, T> {
     #[inline(never)]
     fn run_step(&mut self, step: &Step, kernel: &dyn Kernel) -> Lowered {
         let fits = step.write.span().end.max(step.scratch.span().end) <= self.arena.len();
@@ -49,7 +49,9 @@ impl Memory<'_, '_> {
                 .map_err(|fault| self.fault = Some(fault))
                 .ok()
         });
-        Ok(done.ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?)
+        done.ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?;
+        self.tracer.step(step, kernel);
+        Ok(())
     }
 
     fn bytes(&self, buffer: Buffer) -> &[u8] {
@@ -57,7 +59,7 @@ impl Memory<'_, '_> {
     }
 }
 
-impl Sink for Memory<'_, '_> {
+impl<T: Tracer> Sink for Memory<'_, '_, T> {
     fn emit(&mut self, kernel: &dyn Emitted, step: Step) -> Lowered {
         self.run_step(&step, kernel)
     }
@@ -104,7 +106,7 @@ fn receive(
     }
 }
 
-fn is_true(frame: &Frame, memory: &Memory, condition: Id) -> Result<bool, Problem> {
+fn is_true(frame: &Frame, memory: &Memory<impl Tracer>, condition: Id) -> Result<bool, Problem> {
     match frame.get(condition)? {
         Value::Scalar(value) => Ok(value.get()),
         Value::Tensor(view) if view.dtype == DType::Bool => Ok(!memory.bytes(view.buffer).contains(&0)),
@@ -114,7 +116,12 @@ fn is_true(frame: &Frame, memory: &Memory, condition: Id) -> Result<bool, Proble
 
 /// Gives the next instruction. Benchmarks tell instructions apart by entries to this.
 #[inline(never)]
-fn advance(plan: &Plan, frame: &mut Frame, memory: &mut Memory, index: usize) -> Result<usize, Problem> {
+fn advance(
+    plan: &Plan,
+    frame: &mut Frame,
+    memory: &mut Memory<impl Tracer>,
+    index: usize,
+) -> Result<usize, Problem> {
     match frame.script.instructions[index] {
         Instruction::Steps(steps) => {
             for step in plan.steps.get(span(steps)).unwrap_or_default() {
@@ -144,6 +151,18 @@ pub fn run(
     shapes: &[&[u32]],
     outputs: &mut [Output],
 ) -> Result<(), Error> {
+    run_traced(plan, arena, inputs, shapes, outputs, ())
+}
+
+#[inline(always)]
+pub(crate) fn run_traced(
+    plan: &Plan,
+    arena: &mut [u8],
+    inputs: &[Input],
+    shapes: &[&[u32]],
+    outputs: &mut [Output],
+    tracer: impl Tracer,
+) -> Result<(), Error> {
     let too_small = Error::ArenaTooSmall { needed: plan.arena_bytes, given: arena.len() };
     let script = plan.script.ok_or(too_small)?;
     let parts = arena
@@ -160,19 +179,23 @@ pub fn run(
             constants: plan.constants,
             inputs: &[],
             outputs: &mut [],
+            tracer,
             #[cfg(feature = "ethos-u")]
             fault: None,
         },
         0,
     );
     while index < script.instructions.len() {
-        index = advance(plan, &mut frame, &mut memory, index).map_err(|problem| {
+        let next = advance(plan, &mut frame, &mut memory, index).map_err(|problem| {
             #[cfg(feature = "ethos-u")]
             if let Some(fault) = memory.fault {
                 return Error::Npu(fault);
             }
             Error::Instruction { index, problem }
         })?;
+        let values = Snapshot { frame: &frame, arena: memory.arena, constants: plan.constants };
+        memory.tracer.instruction(index, &values);
+        index = next;
     }
     for (&id, output) in script.list(script.outputs).iter().zip(outputs) {
         let bits;

@@ -15,10 +15,11 @@ pub extern "C" fn rushlight_model_init_baked(
     model: Option<&mut MaybeUninit<rushlight_model>>,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    status(
-        rushlight_model::initialise(model, || baked_model().map(AnyModel::Own).ok_or(Failure::ArenaTaken)),
-        error,
-    )
+    #[cfg(feature = "live")]
+    let baked = || baked_model().map(AnyModel::Live);
+    #[cfg(not(feature = "live"))]
+    let baked = || baked_model().map(AnyModel::Own);
+    status(rushlight_model::initialise(model, || baked().ok_or(Failure::ArenaTaken)), error)
 }
 
 /// The plan of a baked method, or NULL if there is none of that name. A NULL `method` means the

@@ -24,6 +24,8 @@ pub enum AnyModel {
     Own(Model<'static>),
     #[cfg(feature = "shared-arena")]
     Shared(crate::NamedModel),
+    #[cfg(feature = "live")]
+    Live(crate::live::LiveModel),
 }
 
 impl AnyModel {
@@ -32,6 +34,8 @@ impl AnyModel {
             Self::Own(model) => work(model),
             #[cfg(feature = "shared-arena")]
             Self::Shared(model) => model.with(work),
+            #[cfg(feature = "live")]
+            Self::Live(model) => model.with(|model| work(model)),
         }
     }
 }
@@ -125,6 +129,11 @@ pub extern "C" fn rushlight_model_switch_to(
         AnyModel::Own(model) => model.switch_to(plan.ok_or(Failure::Null("plan"))?.0).map_err(Failure::Model),
         #[cfg(feature = "shared-arena")]
         AnyModel::Shared(_) => Err(Failure::SharedArena),
+        #[cfg(feature = "live")]
+        AnyModel::Live(model) => {
+            let plan = plan.ok_or(Failure::Null("plan"))?.0;
+            model.with(|model| model.switch_to(plan)).map_err(Failure::Model)
+        }
     };
     status(switch(), error)
 }
@@ -212,6 +221,11 @@ unsafe fn with_tensors(
             let data = array(output.data.cast(), output.bytes, "an output's data")?.as_mut();
             targets.push(Output::from_bytes(dtype(output.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
         }
+    }
+    #[cfg(feature = "live")]
+    if let AnyModel::Live(model) = model {
+        let result = model.recorded(&mut targets, None, |model, targets| run(model, &sources, targets));
+        return result.map(drop).map_err(Failure::Model);
     }
     model.with(|model| run(model, &sources, &mut targets)).map_err(Failure::Model)
 }

@@ -1,0 +1,105 @@
+//! The baked model, when the application shares it with the link to the host or with the shell.
+
+mod glue;
+#[cfg(feature = "link")]
+pub mod link;
+#[cfg(feature = "server")]
+mod server;
+#[cfg(feature = "shell")]
+mod shell;
+
+use rushlight::{Error, Input, Model, Output, Plan};
+pub use rushlight_link::Statistics;
+pub use rushlight_wire::Inference;
+
+use self::glue::{Lock, Locked, rushlight_glue_cycles};
+
+struct Shared {
+    model: Option<Model<'static>>,
+    is_taken: bool,
+}
+
+static SHARED: Locked<Shared> = Locked::new(Lock::Model, Shared { model: None, is_taken: false });
+static STATISTICS: Locked<Statistics> = Locked::new(Lock::Statistics, Statistics::ZERO);
+
+fn with_model<T>(work: impl FnOnce(&mut Model<'static>) -> T) -> T {
+    SHARED.with(|shared| {
+        work(
+            shared
+                .model
+                .get_or_insert_with(|| crate::arena::baked_model().expect("only this takes the arena")),
+        )
+    })
+}
+
+fn record(result: Result<(u32, f32), Error>, label: Option<u32>, cycles: u32) -> Result<Inference, Error> {
+    STATISTICS.with(|statistics| {
+        let largest = result.inspect_err(|error| {
+            statistics.failures = statistics.failures.wrapping_add(1);
+            glue::log_failure(error);
+        })?;
+        let inference = statistics.add(largest, label, cycles);
+        #[cfg(feature = "link")]
+        link::offer(&link::Message::Inference(inference));
+        Ok(inference)
+    })
+}
+
+/// Of every call since boot: the application's, the host's and the shell's.
+pub fn statistics() -> Statistics {
+    STATISTICS.with(|statistics| *statistics)
+}
+
+/// The rate of the clock that times inferences.
+pub fn cycles_per_second() -> u32 {
+    glue::identity().cycles_per_second
+}
+
+/// The application's instance of the baked model. A call waits for any that the host or the shell is making.
+pub struct LiveModel(());
+
+/// The baked model's default method, ready to run. Only the first call, from Rust or C, gets it.
+pub fn baked_model() -> Option<LiveModel> {
+    SHARED.with(|shared| !core::mem::replace(&mut shared.is_taken, true)).then_some(LiveModel(()))
+}
+
+impl LiveModel {
+    pub fn plan(&self) -> &'static Plan<'static> {
+        with_model(|model| model.plan())
+    }
+
+    /// Runs one inference, which is timed, counted and streamed.
+    pub fn run(&mut self, inputs: &[Input], outputs: &mut [Output]) -> Result<(), Error> {
+        self.classify(inputs, outputs, None).map(drop)
+    }
+
+    /// The same, with the true class if that is known. It gives what it streamed.
+    pub fn classify(
+        &mut self,
+        inputs: &[Input],
+        outputs: &mut [Output],
+        label: Option<u32>,
+    ) -> Result<Inference, Error> {
+        self.recorded(outputs, label, |model, outputs| model.run(inputs, outputs))
+    }
+
+    /// Holds the model while `work` uses it. Calls that are made there are not counted.
+    pub fn with<T>(&mut self, work: impl FnOnce(&mut Model<'static>) -> T) -> T {
+        with_model(work)
+    }
+
+    pub(crate) fn recorded(
+        &mut self,
+        outputs: &mut [Output],
+        label: Option<u32>,
+        run: impl FnOnce(&mut Model, &mut [Output]) -> Result<(), Error>,
+    ) -> Result<Inference, Error> {
+        let (result, cycles) = with_model(|model| {
+            let since = rushlight_glue_cycles();
+            let result = run(model, outputs);
+            let cycles = rushlight_glue_cycles().wrapping_sub(since);
+            (result.map(|()| rushlight_link::top_of(model, outputs)), cycles)
+        });
+        record(result, label, cycles)
+    }
+}
