@@ -48,6 +48,7 @@ fn class_names(path: &Path) -> Result<Vec<String>> {
     // Follows a byte order mark, which Windows programs write.
     let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_garbled, "{} is not UTF-8 text", path.display());
+    ensure!(!text.trim().is_empty(), "{} names no class", path.display());
     Ok(text.replace("\r\n", "\n").trim_end().split(['\n', '\r']).map(|name| name.trim().into()).collect())
 }
 

@@ -93,7 +93,7 @@ impl<W: Write> Printer<W> {
     fn inference(&mut self, inference: Inference) -> io::Result<()> {
         let Inference { index, class, score, label, cycles } = inference;
         self.totals.latencies.add(cycles);
-        let name = |class: u32| self.class_names.get(class as usize);
+        let name = |class: u32| self.class_names.get(class as usize).filter(|name| !name.is_empty());
         let verdict = match label {
             None => String::new(),
             Some(label) if label == class => ", correct".to_owned(),

@@ -128,6 +128,7 @@ fn refusals_name_their_cause() {
         (monitor_file(b"*** Booting Zephyr OS ***\n", &[]), "no Rushlight message"),
         (monitor_file(&version_2, &[]), "version 2 of the wire format"),
         (monitor_file(&[], &["--elf", manifest]), "is not a 32-bit ELF image"),
+        (monitor_file(&[], &["--labels", "/dev/null"]), "names no class"),
         (monitor_file(&[], &["--rtt"]), "cannot be used with"),
         (monitor(&["--file", "no such file"]), "cannot open no such file"),
         (monitor(&["--qemu", "mps3-an547"]), "--elf"),

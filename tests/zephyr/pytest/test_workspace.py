@@ -66,3 +66,5 @@ def test_an_application_of_ten_lines_builds_and_runs(workspace: Path, language: 
     assert f"{workspace}/modules/lib/rushlight" in (build / "zephyr_modules.txt").read_text()
     with harness.booted(build, "mps3-an547", last_line="2 * 21") as console:
         assert console.rstrip().endswith("2 * 21 = 42")
+    if language == "rust":
+        west(workspace, "build", "-d", build, "-t", "clippy")
