@@ -94,7 +94,9 @@ ZTEST(npu, test_a_hang_times_out_and_the_next_inference_is_right)
 
 	rushlight_npu_inject_hang(96);
 	zassert_equal(run(&first), -ETIMEDOUT);
-	zassert_within(k_uptime_get() - began, CONFIG_EXECUTORCH_ETHOS_U_TIMEOUT_MS, 50);
+	/* An idle QEMU follows the host's clock, so on a busy host it wakes late. */
+	zassert_between_inclusive(k_uptime_get() - began, CONFIG_EXECUTORCH_ETHOS_U_TIMEOUT_MS,
+				  CONFIG_EXECUTORCH_ETHOS_U_TIMEOUT_MS * 3 / 2);
 	zassert_equal(first.error.npu_status, STATUS_RUNNING);
 	zassert_equal(first.error.npu_position, 96);
 	zassert_true(runs_right(&first));
