@@ -48,7 +48,7 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         anyhow::Ok(cmd!(sh, "{python} -m mypy --config-file python/pyproject.toml {files...}").run()?)
     });
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
-    summary.run("pytest", || cmd!(sh, "{python} -m pytest python").run());
+    summary.run("pytest", || cmd!(sh, "{python} -m pytest python -n 2 --dist loadfile").run());
     if args.full {
         summary.run("benchmarks", || bench::run(project, &bench::Args::default()));
     } else {
