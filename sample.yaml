@@ -68,3 +68,4 @@ tests:
     extra_configs:
       - CONFIG_ETHOS_U=y
       - CONFIG_EXECUTORCH_MODEL="models/bench/mobilenet_v2.py"
+      - CONFIG_EXECUTORCH_LINK_INPUTS=n

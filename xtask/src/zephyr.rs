@@ -69,7 +69,8 @@ impl<'a> Zephyr<'a> {
         sh.remove_path(RESULTS)?;
 
         let twister = |suites: &Path, results: &str| {
-            let options = ["twister", "--inline-logs", "--verbose", "--platform", BOARD];
+            let options =
+                ["twister", "--inline-logs", "--verbose", "--overflow-as-errors", "--platform", BOARD];
             let command = self.west(&environment).args(options).arg("--testsuite-root").arg(suites);
             let is_full = sh.var_os("RUSHLIGHT_FULL").is_some_and(|value| !value.is_empty());
             command

@@ -31,8 +31,8 @@ def _ethos_u(name: str) -> Flow:
         name,
         f"arm:{name.upper()}_FLOW",
         oracle="lowered",
-        # Left in float between partitions. An even count of steps can average to an exact tie.
-        inexact_operators=("aten::avg_pool2d",),
+        # Left in float between partitions. An average of steps can be an exact tie.
+        inexact_operators=("aten::avg_pool2d", "aten::upsample_bilinear2d"),
         packages=("ethos-u-vela", "tosa-tools"),
     )
 

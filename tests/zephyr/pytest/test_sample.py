@@ -100,12 +100,13 @@ def test_the_monitor_shows_the_same_results_and_the_logs(build: Build, run: tupl
 
 def test_a_stalled_reader_costs_only_messages(build: Build, run: tuple[Stream, str], tmp_path: Path) -> None:
     # A full pipe blocks the UART from its first byte. Zeros are delimiters, so they decode to nothing.
-    pipe = tmp_path / "link"
+    pipe = tmp_path / "link.out"
     os.mkfifo(pipe)
+    os.mkfifo(tmp_path / "link.in")
     with os.fdopen(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as filler:
         while filler.write(bytes(4096)):
             pass
-        with harness.booted(build.folder, build.machine, "-serial", f"pipe:{pipe}") as console:
+        with harness.booted(build.folder, build.machine, "-serial", f"pipe:{tmp_path}/link") as console:
             assert classes_on(console) == classes_on(run[1])
             (dropped,) = map(int, re.findall(r"(\d+) stream messages dropped", console))
             assert dropped > 0
@@ -133,4 +134,5 @@ def test_the_host_can_run_and_profile_it(build: Build, tmp_path: Path) -> None:
     assert board == host
     profile = json.loads(harness.rushlight("profile", program, *link, "--json"))
     assert all(operator["time"] > 0 for operator in profile["operators"])
-    assert (profile["npu"] or {}).get("jobs") == (1 if build.npu else None)
+    jobs = sum(operator["is_delegate"] for operator in profile["operators"])
+    assert (profile["npu"] or {"jobs": 0})["jobs"] == jobs and bool(jobs) == bool(build.npu)
