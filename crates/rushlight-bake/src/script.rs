@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rushlight::kernels::{Kernel, Operation};
-use rushlight::lower::{DTypes, Emitted, Id, Lowered, Sink, dtypes_for, reserve};
+use rushlight::lower::{DTypes, Emitted, Id, Lowered, Sink, dtypes_for, dtypes_used, reserve};
 use rushlight::script::{self, Entry, Frame, Instruction, Placed, Range, Script, rehearse};
 use rushlight::{Buffer, Isa, Model, Plan, Problem, Space, StateTensor, Step};
 use rushlight_pte as pte;
@@ -331,9 +331,9 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
 
     let constants = &[plan.constants, &[bytemuck::cast_slice(&folded)]].concat();
     let script = Script { tensors: &tensors, instructions: &instructions, ..loaded };
-    let arena_bytes =
-        steps.iter().map(end_of).fold(arena_for_calls(&script, constants, options.isa)?, usize::max)
-            + script.frame_bytes;
+    let (for_calls, dtypes) = dtypes_used(|| arena_for_calls(&script, constants, options.isa));
+    let arena_bytes = steps.iter().map(end_of).fold(for_calls?, usize::max) + script.frame_bytes;
+    let new = BakedScript { dtypes, ..BakedScript::default() };
     let state = state
         .iter()
         .map(|tensor| StateTensor { initial: weights.moved(tensor.initial, constants), ..*tensor })
@@ -347,10 +347,7 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
         steps,
         state,
         shared_bytes: plan.state.map_or(0, |state| state.shared_bytes),
-        script: Some(
-            Pruning { old: script, new: BakedScript::default(), ids: HashMap::new(), constants, weights }
-                .finish(&exported),
-        ),
+        script: Some(Pruning { old: script, new, ids: HashMap::new(), constants, weights }.finish(&exported)),
     })
 }
 

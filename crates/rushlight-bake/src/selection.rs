@@ -6,7 +6,7 @@ use anyhow::Result;
 use rushlight::ethosu::Variant;
 use rushlight::ethosu::payload::BACKEND;
 use rushlight::load::Loader;
-use rushlight::lower::{DTypes, Group, Operators, dtypes_for};
+use rushlight::lower::{DTypes, Group, Operators, dtypes_for, dtypes_used};
 use rushlight::{DType, Program};
 use rushlight_pte::{Storage, Value};
 
@@ -44,7 +44,10 @@ impl Selection {
     /// Adds all that a program needs, and fails if it cannot be loaded even so.
     pub fn add_program(&mut self, loader: &Loader, program: &Program) -> Result<()> {
         for method in program.methods() {
-            self.scripts |= with_loaded(loader, program, method.name(), |plan| Ok(plan.script.is_some()))?;
+            let (is_script, dtypes) =
+                dtypes_used(|| with_loaded(loader, program, method.name(), |plan| Ok(plan.script.is_some())));
+            self.scripts |= is_script?;
+            self.dtypes |= dtypes;
             self.uses_npu |= method.needs().backends().any(|backend| backend == BACKEND);
             let operators = method
                 .needs()

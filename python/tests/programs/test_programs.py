@@ -8,7 +8,13 @@ from .catalogue import PROGRAMS, Export
 from .program import Model, Program
 
 # Baking for a core takes a firmware build.
-BAKED_BY_DEFAULT = ("map_with_cond", "dynamic_sequence", "state_stored", "workload_streaming")
+BAKED_BY_DEFAULT = (
+    "masked_select",
+    "map_with_cond",
+    "dynamic_sequence",
+    "state_stored",
+    "workload_streaming",
+)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

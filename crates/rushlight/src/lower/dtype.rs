@@ -16,6 +16,10 @@ pub const fn dtypes_for(dtype: DType) -> DTypes {
 
 /// Gives `Some($then)`, with `$type` as the Rust type of `$dtype`, if that is listed and among `$dtypes`.
 macro_rules! with_type {
+    (D, $dtype:expr, $list:tt, $type:ident => $then:expr) => {
+        $crate::lower::dtype::with_type!((D), $dtype, $list, $type => $then)
+            .inspect(|_| $crate::lower::usage::note($dtype))
+    };
     ($dtypes:expr, $dtype:expr, [$($name:ident)*], $type:ident => $then:expr) => {
         match $dtype {
             $($crate::DType::$name if const { $dtypes & $crate::DType::$name.bit() != 0 } => {
@@ -26,7 +30,7 @@ macro_rules! with_type {
         }
     };
     ($dtypes:expr, $dtype:expr, any, $type:ident => $then:expr) => {
-        with_type!($dtypes, $dtype, [U8 I8 U16 I16 U32 I32 I64 F16 BF16 F32 F64 Bool], $type => $then)
+        $crate::lower::dtype::with_type!($dtypes, $dtype, [U8 I8 U16 I16 U32 I32 I64 F16 BF16 F32 F64 Bool], $type => $then)
     };
 }
 pub(super) use with_type;

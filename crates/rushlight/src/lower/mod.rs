@@ -9,6 +9,7 @@ mod compose;
 mod dtype;
 mod ops;
 mod registry;
+mod usage;
 mod view;
 
 pub use self::arguments::{Arguments, Id, Value, Values};
@@ -16,6 +17,8 @@ pub use self::call::{Call, Emitted, Sink, reserve};
 pub use self::dtype::{ALL_DTYPES, DTypes, Scalar, dtypes_for};
 pub use self::ops::{Group, assign};
 pub use self::registry::{Lowering, Operator, Operators, operator};
+#[cfg(feature = "host")]
+pub use self::usage::dtypes_used;
 pub use self::view::{CONTIGUOUS, MAX_BYTES, Order, Shape, View, permutation};
 use crate::DType;
 
