@@ -58,6 +58,7 @@ def test_every_conformance_case_has_a_profile(profile, checkout, tmp_path):
     assert len(cases) > 50
     for index, meta in enumerate(cases[:: 1 if FULL else 8]):
         inputs = [f"--input={path}" for path in sorted(meta.parent.glob("input_*.npy"))]
+        inputs += [f"--data={path}" for path in meta.parent.glob("*.ptd")]
         method = json.loads(meta.read_text()).get("method", "forward")
         files = [
             "--html",

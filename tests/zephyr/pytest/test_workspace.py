@@ -46,7 +46,7 @@ def workspace(tmp_path_factory: pytest.TempPathFactory) -> Path:
         shutil.copytree(
             folder,
             top / path,
-            ignore=shutil.ignore_patterns(".git", "doc", "samples", "target", "tests"),
+            ignore=shutil.ignore_patterns(".git", "doc", "samples", "tests"),
             symlinks=True,
         )
         manifest += LINKED.format(name=name, folder=folder, path=path)

@@ -116,8 +116,8 @@ pub unsafe extern "C" fn rushlight_call_detail(
     key: *const c_char,
     bytes: Option<&mut MaybeUninit<usize>>,
 ) -> *const c_void {
-    // SAFETY: C's strings are terminated.
     let detail = call.and_then(|call| {
+        // SAFETY: C's strings are terminated.
         unsafe { string(key) }.map_or(Some(call.0.payload()), |key| call.0.compile_spec(key))
     });
     detail.zip(bytes).map_or(ptr::null(), |(detail, bytes)| {
