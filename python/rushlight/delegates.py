@@ -71,6 +71,9 @@ def prepare(graph: GraphModule, example: Tensors, target: Delegated) -> GraphMod
     for convolution in graphs.calls(graph, aten.conv1d.default, aten.conv2d.default):
         if isinstance(target, EthosU):
             _pad_first_if_split(convolution)
+    if isinstance(target, EthosU) and "u85" not in target.npu:
+        for convolution in graphs.calls(graph, aten.conv_transpose2d.input):
+            _copy_before_joining(convolution)
     graph = graphs.plain(graphs.capture(graphs.tidy(graph), example))
     quantising.keep_control_flow_in_float(graph)
     return graph
@@ -90,6 +93,19 @@ def _pad_first_if_split(convolution: Node) -> None:
             (padded, weight, bias, stride, [0] * rank, dilation, groups),
             {},
         )
+
+
+def _copy_before_joining(result: Node) -> None:
+    """A U55 or U65 rescales a transposed convolution with a multiplication. Vela 5.2 has that write straight
+    into a concatenation, and at its start. A pool of one element between them writes to the right place."""
+    clamps = (aten.relu.default, aten.relu_.default, aten.hardtanh.default, aten.hardtanh_.default)
+    while len(result.users) == 1:
+        [user] = result.users
+        if user.target is aten.cat.default and len(graphs.shape(result)) == 4:
+            user.replace_input_with(result, graphs.add_call(user, aten.max_pool2d.default, result, [1, 1]))
+        if user.target not in clamps:
+            return
+        result = user
 
 
 class _OutsideControlFlow(OperatorSupportBase):

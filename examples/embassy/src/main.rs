@@ -2,6 +2,8 @@
 #![no_std]
 #![no_main]
 
+// For its critical section.
+use cortex_m as _;
 use embassy_executor::Spawner;
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 use embassy_sync::channel::Channel;
