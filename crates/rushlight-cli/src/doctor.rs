@@ -142,7 +142,7 @@ fn check_zephyr(report: &mut Report) {
 
     let beside_python = python::interpreter().with_file_name("west");
     let west = if beside_python.is_file() { beside_python } else { "west".into() };
-    report.needed("west", version_of(&west, "0.14"), "run `cargo xtask setup`, or `pip install west`");
+    report.optional("west", version_of(&west, "0.14"), "only Zephyr needs it: run `pip install west`");
     let remedy = "run `cargo xtask setup`, or set ZEPHYR_BASE; the command itself works without Zephyr";
     let Ok(base) = zephyr_base(&west) else {
         report.optional("Zephyr", Err(anyhow::anyhow!("no workspace found")), remedy);

@@ -8,6 +8,7 @@ mod report;
 mod trace;
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -188,11 +189,6 @@ pub fn run(args: Args) -> Result<()> {
     timing.notes.extend((!has_inputs).then(|| "The inputs were zeros; give your own with -i.".into()));
     let names = operator_names(&job)?;
     let profile = assemble(&job, &parts, timing, &names)?;
-    if args.json {
-        println!("{}", serde_json::to_string(&profile)?);
-    } else {
-        print!("{profile}");
-    }
     if let Some(path) = &args.html {
         write_whole(path, page::render(&profile).as_bytes())?;
     }
@@ -202,5 +198,7 @@ pub fn run(args: Args) -> Result<()> {
         write_whole(path, &dump)?;
         args.debug_buffer.iter().try_for_each(|path| write_whole(path, &debug_buffer))?;
     }
-    Ok(())
+    // Last, so that a reader that leaves early costs no file.
+    let text = if args.json { serde_json::to_string(&profile)? + "\n" } else { profile.to_string() };
+    Ok(io::stdout().write_all(text.as_bytes())?)
 }
