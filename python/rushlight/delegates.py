@@ -68,12 +68,12 @@ def _backend(target: Delegated) -> _Backend:
 def prepare(graph: GraphModule, example: Tensors, target: Delegated) -> GraphModule:
     """Consumes a graph without state, and gives a fresh one that the backend can do the most with."""
     layers.respell(graph)
-    for convolution in graphs.calls(graph, aten.conv1d.default, aten.conv2d.default):
-        if isinstance(target, EthosU):
+    if isinstance(target, EthosU):
+        for convolution in graphs.calls(graph, aten.conv1d.default, aten.conv2d.default):
             _pad_first_if_split(convolution)
-    if isinstance(target, EthosU) and "u85" not in target.npu:
-        for convolution in graphs.calls(graph, aten.conv_transpose2d.input):
-            _copy_before_joining(convolution)
+        if "u85" not in target.npu:
+            for convolution in graphs.calls(graph, aten.conv_transpose2d.input):
+                _copy_before_joining(convolution)
     graph = graphs.plain(graphs.capture(graphs.tidy(graph), example))
     quantising.keep_control_flow_in_float(graph)
     return graph
