@@ -13,11 +13,10 @@ from unittest import mock
 
 import torch
 from executorch.backends.arm import quantizer as quantizers
-from executorch.backends.arm.ethosu import EthosUBackend, EthosUCompileSpec, EthosUPartitioner
-from executorch.backends.arm.tosa.backend import TOSABackend
+from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
 from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
-from executorch.backends.arm.vgf import VgfBackend, VgfCompileSpec, VgfPartitioner
+from executorch.backends.arm.vgf import VgfCompileSpec, VgfPartitioner
 from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from executorch.exir.backend.utils import WhyNoPartitionReporter
@@ -51,18 +50,17 @@ class _Backend:
     spec: Any
     quantizer: type
     partitioner: type
-    compiler: Any
 
 
 def _backend(target: Delegated) -> _Backend:
     match target:
         case EthosU(npu, system_config, memory_mode, config):
             spec = EthosUCompileSpec(npu, system_config, memory_mode, config_ini=vela.recorded_name(config))
-            return _Backend(spec, quantizers.EthosUQuantizer, EthosUPartitioner, EthosUBackend)
+            return _Backend(spec, quantizers.EthosUQuantizer, EthosUPartitioner)
         case Tosa(version):
-            return _Backend(TosaCompileSpec(version), quantizers.TOSAQuantizer, TOSAPartitioner, TOSABackend)
+            return _Backend(TosaCompileSpec(version), quantizers.TOSAQuantizer, TOSAPartitioner)
         case Vgf(version):
-            return _Backend(VgfCompileSpec(version), quantizers.VgfQuantizer, VgfPartitioner, VgfBackend)
+            return _Backend(VgfCompileSpec(version), quantizers.VgfQuantizer, VgfPartitioner)
 
 
 def prepare(graph: GraphModule, example: Tensors, target: Delegated) -> GraphModule:
@@ -153,7 +151,7 @@ def to_edge(programs: Mapping[str, ExportedProgram], target: Delegated) -> tuple
         logs = stack.enter_context(vela.watched(target.config)) if isinstance(target, EthosU) else []
         if isinstance(target, Vgf) and target.delegate:
             stack.enter_context(mock.patch.dict(os.environ, MODEL_CONVERTER_PATH=_model_converter()))
-        compiled = stack.enter_context(tosa.recorded(backend.compiler))
+        compiled = stack.enter_context(tosa.recorded())
         rejections = stack.enter_context(_recorded_rejections())
         edge = to_edge_transform_and_lower(
             programs,

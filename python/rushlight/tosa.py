@@ -1,7 +1,7 @@
 """The TOSA graphs behind Arm's delegates: keeping them as the exporter runs, and running them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
@@ -18,28 +18,33 @@ Graphs = Mapping[bytes, bytes]
 
 
 @contextmanager
-def recorded(compiler: Any) -> Iterator[list[tuple[bytes, bytes]]]:
+def recorded() -> Iterator[list[tuple[bytes, bytes]]]:
     """Each payload with its graph. The exporter's own way would write a folder's path into the .pte file."""
+    from executorch.backends.arm.ethosu import EthosUBackend
     from executorch.backends.arm.tosa.backend import TOSABackend
+    from executorch.backends.arm.vgf import VgfBackend
 
     compiled: list[tuple[bytes, bytes]] = []
     serialised: list[bytes] = []
-    serialise, compile_partition = TOSABackend._preprocess, compiler.preprocess
+    serialise = TOSABackend._preprocess
 
     def record_graph(*arguments: Any) -> Any:
         result = serialise(*arguments)
         serialised.append(result.processed_bytes)
         return result
 
-    def record_payload(*arguments: Any) -> Any:
-        result = compile_partition(*arguments)
-        compiled.append((result.processed_bytes, serialised.pop()))
-        return result
+    def recording(compile_partition: Callable[..., Any]) -> Any:
+        def record_payload(*arguments: Any) -> Any:
+            result = compile_partition(*arguments)
+            compiled.append((result.processed_bytes, serialised.pop()))
+            return result
 
-    with (
-        mock.patch.object(TOSABackend, "_preprocess", staticmethod(record_graph)),
-        mock.patch.object(compiler, "preprocess", staticmethod(record_payload)),
-    ):
+        return staticmethod(record_payload)
+
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.object(TOSABackend, "_preprocess", staticmethod(record_graph)))
+        for backend in (EthosUBackend, TOSABackend, VgfBackend):
+            stack.enter_context(mock.patch.object(backend, "preprocess", recording(backend.preprocess)))
         yield compiled
 
 

@@ -136,11 +136,7 @@ def _call_in_double(model: nn.Module, inputs: Any) -> Any:
 
 
 def _recorded_graphs(flow: Any) -> AbstractContextManager[list[tuple[bytes, bytes]]]:
-    if flow.backend != "arm":
-        return nullcontext([])
-    from executorch.backends.arm.ethosu import EthosUBackend
-
-    return tosa.recorded(EthosUBackend)
+    return tosa.recorded() if flow.backend == "arm" else nullcontext([])
 
 
 def _call_lowered(program: ExportedProgram, graphs: tosa.Graphs, inputs: Any) -> Any:

@@ -26,14 +26,14 @@ class Flow:
         return pkgutil.resolve_name(f"executorch.backends.test.suite.flows.{self.upstream}")
 
 
-def _ethos_u(name: str) -> Flow:
+def _arm(name: str, *packages: str) -> Flow:
     return Flow(
         name,
         f"arm:{name.upper()}_FLOW",
         oracle="lowered",
         # Left in float between partitions. An average of steps can be an exact tie.
         inexact_operators=("aten::avg_pool2d", "aten::upsample_bilinear2d"),
-        packages=("ethos-u-vela", "tosa-tools"),
+        packages=("tosa-tools", *packages),
     )
 
 
@@ -48,7 +48,11 @@ FLOWS = {
             is_backend_operator=lambda name: name.startswith("cortex_m::") and "quantize_per_" not in name,
             inexact_operators=("cortex_m::softmax", "cortex_m::quantized_avg_pool2d"),
         ),
-        _ethos_u("arm_ethos_u55"),
-        _ethos_u("arm_ethos_u85"),
+        _arm("arm_ethos_u55", "ethos-u-vela"),
+        _arm("arm_ethos_u85", "ethos-u-vela"),
+        _arm("arm_tosa_fp"),
+        _arm("arm_tosa_int"),
+        _arm("arm_vgf_fp", "ai-ml-sdk-model-converter"),
+        _arm("arm_vgf_int", "ai-ml-sdk-model-converter"),
     )
 }
