@@ -7,7 +7,12 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-const PYTHON: &[&str] = &["python/rushlight", "python/requirements.txt", "python/requirements-dev.txt"];
+const PYTHON: &[&str] = &[
+    "python/rushlight",
+    "python/requirements.txt",
+    "python/requirements-dev.txt",
+    "python/requirements-vgf.txt",
+];
 const FIRMWARE: &[&str] = &[
     "Cargo.toml",
     "crates/rushlight",

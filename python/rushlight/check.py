@@ -13,7 +13,7 @@ from rushlight.executor import Executor
 from rushlight.lowering import Program, Source, laid_out
 from rushlight.model import Model, Tensors, call_each
 from rushlight.running import Run
-from rushlight.targets import Target
+from rushlight.targets import Target, Vgf
 
 MOST_SAMPLES = 8
 FEWEST_SAMPLES = 3
@@ -82,7 +82,8 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
         if tolerance.exceeds_rounding(difference, loss):
             error = refusal(output, "the quantised PyTorch graph", difference)
             if from_reference_model and tolerance.exceeds_rounding(from_reference_model[output], loss):
-                cause = "so the fault is in Vela or the simulator"
+                suspects = "Arm's ML SDK" if isinstance(target, Vgf) else "Vela or the simulator"
+                cause = f"so the fault is in {suspects}"
                 raise ExportError(f"{error}\n  it differs from the TOSA reference model too, {cause}")
             raise error
         if tolerance.is_lost(from_original[output]):

@@ -23,14 +23,14 @@ class Run:
 
     @property
     def on_executor(self) -> bool:
-        return bool(self.inspection["runnable"])
+        return bool(self.inspection["runnable_on_host"])
 
 
 def run(program: Program, executor: Executor, calls: Sequence[Tensors]) -> Run:
     """Makes the calls in order on one instance of the method `forward`."""
     method, inspection = program.methods["forward"], executor.inspect(program.pte)
     inputs = [method.boundary.encode(each) if method.boundary else each for each in calls]
-    if inspection["runnable"] or not program.partitions:
+    if inspection["runnable_on_host"] or not program.partitions:
         outputs = executor.call_each(program.pte, inputs)
     elif missing := [name for each in inspection["methods"] for name in each["missing_operators"]]:
         raise ExportError(f"Rushlight cannot run the exported model: it lacks {', '.join(missing)}")

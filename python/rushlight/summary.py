@@ -10,6 +10,10 @@ from rushlight.model import Model
 from rushlight.placement import Place, Placed
 from rushlight.targets import CortexM, Portable, Target, Vgf
 
+# What runs a method's delegates, by the list of them that `rushlight inspect` gives.
+_HELPERS = {"npu_jobs": " and the simulated NPU", "vgf_files": " and Arm's ML SDK"}
+_VGF_NOT_RUN = "; the VGF file itself was not run, which needs `rushlight setup --vgf`"
+
 
 def calibration(model: Model) -> str:
     if model.calibration:
@@ -23,16 +27,11 @@ def calibration(model: Model) -> str:
 def fidelity(found: Fidelity, target: Target) -> Iterator[str]:
     calls = len(found.run.results)
     if found.run.on_executor:
-        npu = (
-            " and the simulated NPU"
-            if any(each["npu_jobs"] for each in found.run.inspection["methods"])
-            else ""
-        )
-        yield f"checked on the executor{npu} over {calls} calls"
+        methods = found.run.inspection["methods"]
+        helpers = "".join(name for key, name in _HELPERS.items() if any(each[key] for each in methods))
+        yield f"checked on the executor{helpers} over {calls} calls"
     else:
-        caveat = (
-            "; what the model converter made of the TOSA graph was not run" if isinstance(target, Vgf) else ""
-        )
+        caveat = _VGF_NOT_RUN if isinstance(target, Vgf) else ""
         yield f"checked on the TOSA reference model over {calls} calls{caveat}"
     for output, difference in enumerate(found.from_original):
         yield f"output {output} differs from PyTorch by {difference}"
@@ -58,7 +57,7 @@ def integer_tensors(program: Program) -> Iterator[str]:
 
 def size(program: Program, found: Fidelity) -> str:
     inspection = found.run.inspection
-    if found.run.on_executor:
+    if inspection["runnable"]:
         flash, ram = inspection["model_bytes"], max(each["arena_bytes"] for each in inspection["methods"])
         scope = f"when baked for {inspection['core']}; kernels come on top"
         if fast := inspection["fast_scratch_bytes"]:

@@ -27,7 +27,7 @@ use crate::zephyr::Zephyr;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Install the packages, Rust targets, Python environment and Zephyr
+    /// Install the packages, Rust targets, Python environment, Arm's ML SDK and Zephyr
     Setup,
     /// Classify 100 handwritten digits on an emulated Cortex-M55
     Demo,
@@ -52,7 +52,7 @@ fn run(task: Task) -> Result<()> {
     setup::run(&project)?;
     match task {
         Task::Setup => {
-            if let Err(cause) = Zephyr::open(&project) {
+            for cause in [setup::vgf(&project).err(), Zephyr::open(&project).err()].into_iter().flatten() {
                 eprintln!("note: {cause:#}");
             }
             Ok(())

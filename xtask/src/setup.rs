@@ -41,6 +41,12 @@ pub fn run(project: &Project) -> Result<()> {
     python_environment(project).context("cannot set up the Python environment")
 }
 
+/// Apart from the rest, because it needs micromamba and only VGF needs it.
+pub fn vgf(project: &Project) -> Result<()> {
+    let setup = cmd!(project.sh, "cargo run --quiet --package rushlight-cli -- setup --vgf");
+    setup.run().context("cannot set up Arm's ML SDK, for the reason above")
+}
+
 fn system_packages(sh: &Shell) -> Result<()> {
     if !Path::new("/etc/debian_version").exists() {
         eprintln!(

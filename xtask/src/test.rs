@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow};
 use xshell::cmd;
 
-use crate::bench;
 use crate::project::Project;
 use crate::summary::Summary;
 use crate::zephyr::Zephyr;
+use crate::{bench, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +16,9 @@ pub struct Args {
     /// Fail, rather than skip its suites, if Zephyr cannot be had
     #[arg(long)]
     require_zephyr: bool,
+    /// Fail, rather than skip its tests, if Arm's ML SDK cannot be had
+    #[arg(long)]
+    require_vgf: bool,
 }
 
 pub fn run(project: &Project, args: &Args) -> Result<()> {
@@ -47,6 +50,14 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         let files = project.sources(&["*.py", ":!python/tests"])?;
         anyhow::Ok(cmd!(sh, "{python} -m mypy --config-file python/pyproject.toml {files...}").run()?)
     });
+    match setup::vgf(project) {
+        Err(cause) if !args.require_vgf => summary.skip("the tests that run VGF", &cause.to_string()),
+        // With this, pytest fails those tests where it would skip them.
+        result => {
+            sh.set_var("RUSHLIGHT_REQUIRE_VGF", "1");
+            summary.run("setting up VGF", || result);
+        }
+    }
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
     summary.run("pytest", || cmd!(sh, "{python} -m pytest python -n 2 --dist loadfile").run());
     if args.full {

@@ -88,6 +88,7 @@ pub fn run(args: Args) -> Result<()> {
     };
     let files = args.files.read()?;
     files.with(&args.extensions, |loader, program| {
+        crate::vgf::refuse_for_firmware(loader, program)?;
         let baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
         baked.write(&args.output)?;
         if args.self_test {

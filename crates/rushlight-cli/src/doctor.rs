@@ -11,6 +11,7 @@ use crate::cores::CORES;
 use crate::firmware::check_rust_target;
 use crate::paths::cache_dir;
 use crate::simulator::QEMU;
+use crate::vgf::sdk::{self, Sdk};
 use crate::{python, sources};
 
 const REQUIREMENTS: &str = include_str!("../../../python/requirements.txt");
@@ -109,6 +110,17 @@ fn check_python(report: &mut Report) {
     }
 }
 
+fn check_vgf(report: &mut Report) {
+    const NAME: &str = "Arm's ML SDK";
+    match Sdk::find() {
+        Ok(found) => report.needed(NAME, found.check().map(|()| sdk::packages()), sdk::REMEDY),
+        Err(cause) => {
+            let remedy = "only running a VGF model needs it: with micromamba on PATH,";
+            report.optional(NAME, Err(cause), &format!("{remedy} {}", sdk::REMEDY))
+        }
+    };
+}
+
 fn rust_target(target: &str) -> Result<String> {
     check_rust_target(target).map(|()| "installed".into())
 }
@@ -204,6 +216,7 @@ pub fn run() -> Result<()> {
     for (heading, check) in [
         ("The command", check_command as fn(&mut Report)),
         ("Exporting", check_python),
+        ("VGF", check_vgf),
         ("Building and emulating firmware", check_firmware),
         ("Zephyr", check_zephyr),
     ] {

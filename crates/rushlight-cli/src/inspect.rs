@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::bake::BakeFlags;
 use crate::cores::Core;
 use crate::files::{Extensions, FileArgs};
-use crate::partitions;
+use crate::vgf::sdk::Sdk;
+use crate::{partitions, vgf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,6 +73,7 @@ fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<V
         "delegates": method.delegates().map(|delegate| delegate.backend).collect::<Vec<_>>(),
         "compile_specs": compile_specs(method).into_iter().map(|(_, spec)| spec.ok()).collect::<Vec<_>>(),
         "npu_jobs": partitions::of(method, loader.data)?,
+        "vgf_files": vgf::listing::of(method)?,
         "missing_operators": missing.collect::<Vec<_>>(),
     });
     if let Some((baked, plan)) = baked.and_then(|baked| Some((baked, baked.method(method.name())?))) {
@@ -96,6 +98,7 @@ fn print_delegates(loader: &Loader, method: &Method) -> Result<()> {
         }
     }
     partitions::of(method, loader.data)?.iter().for_each(|partition| println!("  {partition}"));
+    vgf::listing::of(method)?.iter().for_each(|listing| println!("  {listing}"));
     Ok(())
 }
 
@@ -104,7 +107,9 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
         return partitions::list_commands(program, loader.data, &mut std::io::stdout().lock());
     }
     // A model that cannot run is still worth looking into.
-    let runnable = program.methods().all(|method| Missing::of(method, loader.operators).is_none());
+    let has_all =
+        |loader: &Loader| program.methods().all(|method| Missing::of(method, loader.operators).is_none());
+    let runnable = has_all(loader);
     let baked = runnable
         .then(|| rushlight_bake::bake(loader, program, args.flags.options(args.on.isa)))
         .transpose()?;
@@ -117,6 +122,7 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
             "file_bytes": program.bytes().len(),
             "core": args.on.name,
             "runnable": runnable,
+            "runnable_on_host": runnable || (Sdk::find().is_ok() && vgf::on_host(loader, has_all)),
             "model_bytes": baked.as_ref().map(Baked::model_bytes),
             "fast_scratch_bytes": baked.as_ref().map(Baked::fast_scratch_bytes),
             "methods": methods,
@@ -140,9 +146,14 @@ fn inspect(args: &Args, loader: &Loader, program: &Program) -> Result<()> {
                 .iter()
                 .for_each(|(operator, count)| println!("  {operator:<52} {count:>5}"));
             print_delegates(loader, &method)?;
-            Missing::of(method, loader.operators)
-                .into_iter()
-                .for_each(|missing| println!("It cannot run: {missing}"));
+            vgf::on_host(loader, |loader| {
+                Missing::of(method, loader.operators)
+                    .into_iter()
+                    .for_each(|missing| println!("It cannot run: {missing}"));
+            });
+        }
+        if vgf::is_needed(loader, program) {
+            println!("It is for the host only: {}", vgf::HOST_ONLY);
         }
     }
     Ok(())

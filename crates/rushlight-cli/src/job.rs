@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use rushlight::ethosu::Variant;
+use rushlight::load::Loader;
 use rushlight::{Error, Input, Model, Output, Plan, Program, TensorInfo, Tracer};
 use rushlight_bake::{AlignedBytes, Baked, with_loaded};
 use rushlight_pte::Instruction;
@@ -10,7 +11,7 @@ use crate::bake::BakeFlags;
 use crate::cores::Place;
 use crate::files::{Extensions, FileArgs, ModelFiles};
 use crate::inputs::InputArgs;
-use crate::npu;
+use crate::{npu, vgf};
 
 #[derive(clap::Args)]
 pub struct JobArgs {
@@ -45,6 +46,7 @@ pub struct Job {
     /// `None` if the model is to be loaded.
     pub baked: Option<Baked>,
     pub npu: Option<Variant>,
+    pub has_vgf: bool,
     pub inputs: Vec<TensorInfo>,
     pub outputs: Vec<TensorInfo>,
     pub calls: Calls,
@@ -75,7 +77,11 @@ impl Job {
     pub fn without_inputs(args: &JobArgs) -> Result<Self> {
         let files = args.files.read()?;
         let (method, baked) = files.with(&Extensions::default(), |loader, program| {
-            let bake = || rushlight_bake::bake(loader, program, args.flags.options(args.on.isa()));
+            if !matches!(args.on, Place::Host) {
+                vgf::refuse_for_firmware(loader, program)?;
+            }
+            let options = args.flags.options(args.on.isa());
+            let bake = || vgf::on_host(loader, |loader| rushlight_bake::bake(loader, program, options));
             Ok((method_name(program, args.method.as_deref())?, (!args.loaded).then(bake).transpose()?))
         })?;
         Self::of(files, method, baked)
@@ -83,8 +89,18 @@ impl Job {
 
     pub fn of(files: ModelFiles, method: String, baked: Option<Baked>) -> Result<Self> {
         let npu = files.npu()?;
-        let job =
-            Self { files, method, baked, npu, inputs: Vec::new(), outputs: Vec::new(), calls: Vec::new() };
+        let has_vgf =
+            files.with(&Extensions::default(), |loader, program| Ok(vgf::is_needed(loader, program)))?;
+        let job = Self {
+            files,
+            method,
+            baked,
+            npu,
+            has_vgf,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            calls: Vec::new(),
+        };
         let (inputs, outputs) = job.with_plan(|plan| Ok((plan.inputs.to_vec(), plan.outputs.to_vec())))?;
         Ok(Self { inputs, outputs, ..job })
     }
@@ -94,10 +110,15 @@ impl Job {
             Some(baked) => {
                 baked.method(&self.method).context("no such method")?.with_plan(&baked.weights, work)
             }
-            None => self.files.with(&Extensions::default(), |loader, program| {
-                with_loaded(loader, program, &self.method, work)
-            }),
+            None => self.with_program(|loader, program| with_loaded(loader, program, &self.method, work)),
         }
+    }
+
+    /// Gives `work` a loader that has all that runs on the host.
+    pub fn with_program<T>(&self, work: impl FnOnce(&Loader, &Program) -> Result<T>) -> Result<T> {
+        self.files.with(&Extensions::default(), |loader, program| {
+            vgf::on_host(loader, |loader| work(loader, program))
+        })
     }
 
     /// The operator that an error in a run came from.

@@ -29,3 +29,4 @@ mod self_test;
 pub mod session;
 pub mod simulator;
 mod sources;
+pub mod vgf;

@@ -52,6 +52,7 @@ impl Live {
             int8_io: model.int8_io,
         };
         files.with(&Extensions::default(), |loader, program| {
+            crate::vgf::refuse_for_firmware(loader, program)?;
             let baked = rushlight_bake::bake(loader, program, options)?;
             ensure!(
                 baked.origin().fingerprint == model.fingerprint,

@@ -68,6 +68,7 @@ pub fn run(args: Args) -> Result<()> {
     for model in &args.model {
         let files = FileArgs { model: Some(model.clone()), data: args.data.clone() }.read()?;
         files.with(&args.extensions, |loader, program| {
+            crate::vgf::refuse_for_firmware(loader, program)?;
             selection.add_program(&args.npu.apply(loader), program)
         })?;
     }

@@ -14,6 +14,7 @@ use crate::cores::{self, Core};
 use crate::files::{Extensions, FileArgs, ModelFiles};
 use crate::firmware::{Firmware, Source};
 use crate::session::Session;
+use crate::vgf;
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| model.index(1).required(false).help("A .pte or .bpte file to bake in")))]
@@ -36,18 +37,24 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
-/// The NPU that the firmware's arguments need. What is wrong with those is for the firmware to say.
-fn npu_of(arguments: &[String]) -> Option<Variant> {
+/// The NPU that the firmware's arguments need. A file that cannot be read is for the firmware to refuse.
+fn npu_of(arguments: &[String]) -> Result<Option<Variant>> {
     let values =
         |option| arguments.windows(2).filter(move |pair| pair[0] == option).map(|pair| (&pair[1]).into());
-    FileArgs { model: values("-m").next_back(), data: values("--data").collect() }.read().ok()?.npu().ok()?
+    let files = FileArgs { model: values("-m").next_back(), data: values("--data").collect() }.read();
+    let Ok((npu, files)) = files.and_then(|files| Ok((files.npu()?, files))) else { return Ok(None) };
+    files.with(&Extensions::default(), vgf::refuse_for_firmware)?;
+    Ok(npu)
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let files = args.files.model.is_some().then(|| args.files.read()).transpose()?;
     let options = args.flags.options(args.on.isa);
     let bake = |files: &ModelFiles| {
-        files.with(&Extensions::default(), |loader, program| bake(loader, program, options))
+        files.with(&Extensions::default(), |loader, program| {
+            vgf::refuse_for_firmware(loader, program)?;
+            bake(loader, program, options)
+        })
     };
     let baked = files.as_ref().map(bake).transpose()?;
     let bundle = files.as_ref().map(|files| Bundle::parse(files.program.whole())).transpose()?.flatten();
@@ -75,7 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         baked.is_some() || !args.arguments.is_empty(),
         "give a model to bake in, -o for the firmware, or its arguments: rushlight runner -- -m model.pte"
     );
-    let npu = files.as_ref().map_or(Ok(npu_of(&args.arguments)), ModelFiles::npu)?;
+    let npu = files.as_ref().map_or_else(|| npu_of(&args.arguments), ModelFiles::npu)?;
     let session = Session::new(args.on, Firmware::Standalone(source), npu)?;
     let mut command = session.machine.command(&session.image(), &args.arguments)?;
     let status = command.status().context("cannot start the simulator")?;

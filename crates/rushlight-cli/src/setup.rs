@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cores::CORES;
 use crate::paths::cache_dir;
+use crate::vgf::sdk::Sdk;
 use crate::{python, sources};
 
 #[derive(clap::Args)]
@@ -14,9 +15,12 @@ pub struct Args {
     /// Also install what `rushlight suite` needs
     #[arg(long)]
     suite: bool,
+    /// Also install Arm's ML SDK and Mesa's lavapipe, which run VGF models on the host. It needs micromamba.
+    #[arg(long)]
+    vgf: bool,
 }
 
-fn start(command: &mut Command, advice: &str) -> Result<()> {
+pub(crate) fn start(command: &mut Command, advice: &str) -> Result<()> {
     let name = command.get_program().to_string_lossy().into_owned();
     let status = command.status().with_context(|| format!("cannot start {name}; {advice}"))?;
     ensure!(status.success(), "{name} failed ({status}); {advice}");
@@ -24,6 +28,9 @@ fn start(command: &mut Command, advice: &str) -> Result<()> {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if args.vgf {
+        Sdk::install()?;
+    }
     let targets: BTreeSet<_> = CORES.values().map(|core| core.target()).collect();
     start(
         Command::new("rustup").args(["target", "add"]).args(targets),

@@ -86,6 +86,9 @@ fn time_on_host(job: &Job, as_json: bool) -> Result<()> {
             if job.npu.is_some() {
                 println!("{SIMULATED} That time is the simulator's.");
             }
+            if job.has_vgf {
+                println!("{}", crate::vgf::EMULATED);
+            }
         }
         Ok(())
     })

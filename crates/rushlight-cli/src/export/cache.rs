@@ -17,6 +17,7 @@ use super::exporter::Export;
 use crate::paths::{cache_dir, write_whole};
 use crate::python;
 use crate::sources;
+use crate::vgf::sdk::Sdk;
 
 const KEPT_UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -37,7 +38,10 @@ impl Shelf {
         // This command ran the check and gave the summary's sizes. Reading all of it would be slow.
         let command = fs::metadata(env::current_exe()?)?;
         let tools = (command.len(), command.modified()?, python::interpreter(), env::var_os("PYTHONPATH"));
-        let key = format!("{tools:?} {} {}", sources::PYTHON.digest, serde_json::to_string(request)?);
+        // With the SDK, the check runs a VGF file itself.
+        let has_sdk = Sdk::find().is_ok();
+        let key =
+            format!("{tools:?} {has_sdk} {} {}", sources::PYTHON.digest, serde_json::to_string(request)?);
         Ok(Self { folder: cache_dir().join("exports").join(digest(key)) })
     }
 

@@ -8,7 +8,6 @@ use rushlight::load::LoadError;
 use rushlight::{Snapshot, Tracer};
 use rushlight_pte::{Instruction, Method, Value};
 
-use crate::files::Extensions;
 use crate::job::{Job, Tensor, run_plan};
 
 /// By instruction. In a loop, the last turn's.
@@ -53,7 +52,7 @@ fn results(method: &Method) -> Result<Vec<Vec<u32>>> {
 }
 
 pub fn collect(job: &Job) -> Result<Intermediates> {
-    job.files.with(&Extensions::default(), |loader, program| {
+    job.with_program(|loader, program| {
         let needed = match loader.load_as_script(program, &job.method, &mut []) {
             Err(LoadError::Memory { needed, .. }) => needed,
             _ => 0,

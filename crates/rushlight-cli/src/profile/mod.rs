@@ -66,7 +66,8 @@ impl Timing {
 
 fn on_host(job: &Job, parts: &[Part]) -> Timing {
     let times = parts.iter().map(|part| part.time.as_nanos() as u64).collect();
-    let notes = Vec::from_iter(job.npu.map(|_| format!("{SIMULATED} Its time is the simulator's.")));
+    let mut notes = Vec::from_iter(job.npu.map(|_| format!("{SIMULATED} Its time is the simulator's.")));
+    notes.extend(job.has_vgf.then(|| crate::vgf::EMULATED.into()));
     Timing { notes, ..Timing::new("the host".into(), Unit::Nanoseconds, times) }
 }
 
