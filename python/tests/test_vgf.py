@@ -82,6 +82,15 @@ def test_a_channels_last_tensor_keeps_its_meaning(sdk, executor):
     assert result.fidelity.run.on_executor and result.fidelity.from_original[0].relative < 1e-5
 
 
+def test_a_shader_runs_between_two_graphs(sdk, executor):
+    def forward(net, x):
+        return nn.functional.grid_sample(x * 2, x[:, :, :3, :2].tanh(), align_corners=False) + 1
+
+    result = export(model_of(Net(forward), (1, 4, 6, 6)), FLOAT, executor)
+    [method] = result.fidelity.run.inspection["methods"]
+    assert "compute" in [each["kind"] for each in method["vgf_files"][0]["contents"]["segments"]]
+
+
 def test_the_check_sees_a_vgf_file_that_is_not_its_tosa_graph(sdk, executor, monkeypatch):
     from executorch.backends.arm.vgf import backend
 
@@ -113,6 +122,16 @@ def test_the_corpus_gives_its_expected_outputs(with_sdk, tmp_path, case, mode):
         actual = np.load(tmp_path / path.relative_to(case).with_name(path.name.replace("expected", "output")))
         slack = 1e-5 if case.name == "vgf-fp" else 0
         np.testing.assert_allclose(actual, np.load(path), rtol=slack, atol=slack / 10, strict=True)
+
+
+def test_the_suite_gives_figures_for_both_flows(with_sdk, tmp_path):
+    tests = "--sample" if os.environ.get("RUSHLIGHT_FULL") else "--filter=test_conv2d_basic"
+    run = with_sdk("suite", "--flow=arm_vgf_fp", "--flow=arm_vgf_int", tests, "--report=.")
+    assert run.returncode == 0, run.stderr
+    rows = json.loads((tmp_path / "report.json").read_text())["subtests"]
+    passed = [row for row in rows if row["Result Detail"] == "Pass"]
+    assert {row["Flow"] for row in passed} == {"arm_vgf_fp", "arm_vgf_int"}
+    assert all("Output 0 SNR" in row for row in passed)
 
 
 def test_inspect_lists_the_contents(with_sdk, files):
@@ -176,6 +195,8 @@ def test_without_the_sdk_each_command_says_how_to_get_it(command, files, tmp_pat
     assert run.returncode == 1 and "rushlight setup --vgf" in run.stderr
     run = command("inspect", "model.pte")
     assert run.returncode == 0 and "rushlight setup --vgf" in run.stdout
+    run = command("suite", "--flow=arm_vgf_int")
+    assert run.returncode == 3 and "rushlight setup --vgf" in run.stderr
     run = command("setup", "--vgf", PATH=tmp_path)
     assert run.returncode == 1 and "install micromamba" in run.stderr
 

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 
 use crate::python;
+use crate::vgf::sdk::{REMEDY, Sdk};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -14,5 +15,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    python::hand_over(python::command("rushlight.suite")?.args(args.arguments))
+    let no_vgf = Sdk::find().err().map(|cause| python::option("no-vgf", format!("{cause}; {REMEDY}")));
+    python::hand_over(python::command("rushlight.suite")?.args(no_vgf).args(args.arguments))
 }

@@ -33,11 +33,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     probe = subprocess.run([command, "run", f"--on={options.on}", "--help"], capture_output=True, text=True)
     if probe.returncode == _WRONG_USAGE:
         parser.error(probe.stderr.removeprefix("error: ").partition("\n")[0])
+    flows = list(dict.fromkeys(options.flow or FLOWS))
+    no_vgf = options.no_vgf if options.on == "host" else "VGF runs only on the host"
+    if no_vgf and (vgf := [name for name in flows if name.startswith("arm_vgf")]):
+        if options.flow:
+            return _incomplete(f"{vgf[0]} cannot run: {no_vgf}")
+        print(f"note: leaving out {' and '.join(vgf)}: {no_vgf}", file=sys.stderr)
+        flows = [name for name in flows if name not in vgf]
     mode = options.mode or ("both" if options.on == "host" else "loaded")
     settings = Settings(
         command=str(Path(command).absolute()),
         cache=str(default_root()),
-        flows=list(dict.fromkeys(options.flow or FLOWS)),
+        flows=flows,
         where=options.on,
         modes=["baked", "loaded"] if mode == "both" else [mode],
         filter=options.filter,
@@ -91,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="rushlight suite", description=__doc__)
     add = parser.add_argument
     add("--rushlight", required=True, help=argparse.SUPPRESS)
+    add("--no-vgf", metavar="REASON", help=argparse.SUPPRESS)
     add("--flow", action="append", choices=FLOWS, help="how to export; repeatable (default: all)")
     add("--suite", action="append", choices=("operators", "models"), help="repeatable (default: operators)")
     add("--filter", type=_pattern, default="", metavar="REGEX", help="only the tests whose ID contains it")
