@@ -22,6 +22,7 @@ const FIRMWARE: &[&str] = &[
     "crates/rushlight-meter",
     "crates/rushlight-pte",
     "crates/rushlight-spec",
+    "crates/rushlight-tosa",
     "runner",
 ];
 

@@ -146,12 +146,12 @@ pub fn measure<T>(stack_bytes: &mut usize, work: impl FnOnce() -> T) -> T {
     }
 }
 
-/// Only a corrupt file's error allocates.
+/// Only loading allocates: for a corrupt file's error, and to index a TOSA graph. This has room for the largest.
 #[cfg(feature = "load")]
 pub fn start_heap(bulk: &Bulk) {
     #[global_allocator]
     static HEAP: embedded_alloc::LlffHeap = embedded_alloc::LlffHeap::empty();
-    let memory = bulk.bytes(1024);
+    let memory = bulk.filled(1536 << 10, core::mem::MaybeUninit::<u8>::uninit());
     // SAFETY: `Bulk::start` runs once, and these bytes are the heap's from here on.
     unsafe { HEAP.init(memory.as_mut_ptr().expose_provenance(), memory.len()) };
 }

@@ -1,10 +1,10 @@
-/* The flatbuffers verifier allocates only to record where in a file it found a fault. */
+/* Only loading allocates: to record where in a file it found a fault, and to index a TOSA graph. */
 
 #include <zephyr/kernel.h>
 
 #include "glue.h"
 
-K_HEAP_DEFINE(rushlight_heap, 2048);
+K_HEAP_DEFINE(rushlight_heap, CONFIG_EXECUTORCH_LOAD_HEAP_BYTES);
 
 void *rushlight_glue_allocate(size_t alignment, size_t bytes)
 {

@@ -37,7 +37,7 @@ pub fn instructions(op: &Op, rows: &Span, isa: Isa) -> f64 {
         }
         (Op::NpuJob(_), _) => 0.0,
         (Op::DenseCopy(_), _) => written * if isa == Isa::Helium { 0.2 } else { 0.6 },
-        (Op::Linear(_), Isa::Helium) => macs / 7.0,
+        (Op::Linear(_) | Op::ChannelLinear(_), Isa::Helium) => macs / 7.0,
         (Op::FloatConv(_), Isa::Helium) => macs * 0.7,
         (Op::MatMul(_), Isa::Helium) if rows.len() >= 3 => {
             macs * 0.55 * rows.len().next_multiple_of(3) as f64 / rows.len() as f64

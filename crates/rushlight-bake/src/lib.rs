@@ -28,7 +28,7 @@ pub use crate::cargo::bake_for_cargo;
 pub use crate::emit::selection_source;
 use crate::graph::Graph;
 pub use crate::op::Op;
-pub use crate::report::{Placement, placements};
+pub use crate::report::{Placement, owner, placements};
 pub use crate::script::BakedScript;
 pub use crate::selection::Selection;
 pub use crate::weights::AlignedBytes;

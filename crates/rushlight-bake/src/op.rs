@@ -74,17 +74,35 @@ macro_rules! ops {
 }
 
 ops! {
-    Conv, Depthwise, TransposedConv, Linear, BatchMatMul, AveragePool, MaxPool, Softmax,
-    Add, Mul, Div, Extremum, Lookup, Quantize, Dequantize,
+    Conv, Depthwise, TransposedConv, Linear, ChannelLinear, BatchMatMul, AveragePool, MaxPool, Softmax,
+    Add, Mul, Pairwise, Div, Extremum, Lookup, Quantize, Dequantize,
     FloatConv, MatMul, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
     DenseCopy, StridedCopy, Fill, NpuJob,
 }
 
 impl Op {
+    /// Its name, or its routine's if it is an engine.
+    pub fn label(&self) -> String {
+        let routine = match self {
+            Self::Map(map) => map.function.name(),
+            Self::Rows(rows) => rows.function.name(),
+            Self::Reduce(reduce) => reduce.reduction.name(),
+            Self::Pool(pool) => pool.pooling.name(),
+            _ => self.name(),
+        };
+        routine.replace("rushlight_kernels::", "")
+    }
+
     /// The loops that do this kernel's work in a build for `isa`. The compiler may still vectorise plain ones.
     pub fn loops(&self, isa: Isa) -> Isa {
         let tuned = match self {
-            Self::Conv(_) | Self::Depthwise(_) | Self::TransposedConv(_) | Self::Linear(_) => true,
+            Self::Conv(_)
+            | Self::Depthwise(_)
+            | Self::TransposedConv(_)
+            | Self::Linear(_)
+            | Self::ChannelLinear(_) => true,
+            Self::BatchMatMul(product) => product.is_tuned(),
+            Self::Pairwise(pairwise) => isa == Isa::Helium && pairwise.scale.shift < 0,
             Self::Add(add) => add.halved_first([(); 2]).is_some(),
             Self::Mul(mul) => isa == Isa::Helium && mul.scale.shift < 0,
             Self::Quantize(quantize) => !quantize.wide,

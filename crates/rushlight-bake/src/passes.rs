@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use rushlight::kernels::float::Planes;
-use rushlight::kernels::int8::{Conv, Dequantize, Linear, Quantize, WeightLayout};
+use rushlight::kernels::int8::{ChannelLinear, Conv, Dequantize, Linear, Matrix, Quantize, WeightLayout};
 use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::{DenseCopy, Io, Operation, Plain, Strided, StridedCopy, Window};
 use rushlight::{DType, Isa, Quantization};
@@ -312,17 +312,20 @@ fn transpose_float_weights(graph: &mut Graph) {
 
 fn pack_linear_weights(graph: &mut Graph) {
     for index in 0..graph.nodes.len() {
-        let (Op::Linear(linear), Some(operand)) = (graph.nodes[index].op, graph.nodes[index].reads[1]) else {
+        let (mut op, operand) = (graph.nodes[index].op, graph.nodes[index].reads[1]);
+        let (Op::Linear(Linear { matrix, .. }) | Op::ChannelLinear(ChannelLinear { matrix, .. })) = &mut op
+        else {
             continue;
         };
-        let Some(weights) = graph.constant(operand) else { continue };
+        let Some(weights) = operand.and_then(|operand| graph.constant(operand)) else { continue };
         let slab = |first: usize| {
             weights
-                .chunks_exact(linear.inputs)
-                .flat_map(move |row| &row[first..row.len().min(first + Linear::SLAB)])
+                .chunks_exact(matrix.inputs)
+                .flat_map(move |row| &row[first..row.len().min(first + Matrix::SLAB)])
         };
-        let packed: Vec<u8> = (0..linear.inputs).step_by(Linear::SLAB).flat_map(slab).copied().collect();
+        let packed: Vec<u8> = (0..matrix.inputs).step_by(Matrix::SLAB).flat_map(slab).copied().collect();
+        matrix.layout = WeightLayout::Packed;
         graph.nodes[index].reads[1] = Some(graph.add_constant(packed[..].into()));
-        graph.nodes[index].op = Linear { layout: WeightLayout::Packed, ..linear }.into();
+        graph.nodes[index].op = op;
     }
 }

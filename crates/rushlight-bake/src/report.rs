@@ -20,6 +20,18 @@ pub struct Placement {
     pub macs: u64,
 }
 
+/// What to charge an instruction's work to. A TOSA delegate is a whole network, so there it is the step's kernel.
+pub fn owner(instruction: &Instruction, kernel: Option<&Op>) -> Option<String> {
+    match (instruction, kernel) {
+        (Instruction::Kernel { operator, .. }, _) => Some(operator.to_string()),
+        (Instruction::Delegate { delegate, .. }, Some(op)) if delegate.backend == rushlight_tosa::BACKEND => {
+            Some(format!("{}: {}", delegate.backend, op.label()))
+        }
+        (Instruction::Delegate { delegate, .. }, _) => Some(delegate.backend.escape_debug().to_string()),
+        _ => None,
+    }
+}
+
 /// In order of first use.
 pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) -> Vec<Placement> {
     let mut kernels = BTreeMap::<usize, BTreeSet<usize>>::new();
@@ -27,13 +39,28 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
         kernels.entry(step.instruction.into()).or_default().insert(step.kernel.into());
     }
     let mut placements: Vec<Placement> = Vec::new();
+    let mut add = |operator: String, runs_on, macs| match placements
+        .iter_mut()
+        .find(|other| other.operator == operator && other.runs_on == runs_on)
+    {
+        Some(placement) => (placement.count, placement.macs) = (placement.count + 1, placement.macs + macs),
+        None => placements.push(Placement { operator, runs_on, count: 1, macs }),
+    };
     for (index, instruction) in exported.instructions().enumerate() {
+        let ops = || kernels.get(&index).into_iter().flatten().map(|&kernel| &baked.kernels[kernel]);
         let operator = match instruction {
             Ok(Instruction::Kernel { operator, .. }) => operator.to_string(),
             Ok(Instruction::Delegate { delegate, .. }) if delegate.backend == BACKEND => BACKEND.into(),
+            Ok(instruction @ Instruction::Delegate { delegate, .. })
+                if delegate.backend == rushlight_tosa::BACKEND =>
+            {
+                for op in ops() {
+                    add(owner(&instruction, Some(op)).unwrap_or_default(), op.loops(isa).name(), op.macs());
+                }
+                continue;
+            }
             _ => continue,
         };
-        let ops = || kernels.get(&index).into_iter().flatten().map(|&kernel| &baked.kernels[kernel]);
         // Copies only serve the kernel that does the work, if there is one.
         let main = ops().min_by_key(|op| matches!(op, Op::DenseCopy(_) | Op::StridedCopy(_)));
         let runs_on = match baked.script.as_ref().map(|script| script.instructions[index]) {
@@ -42,13 +69,7 @@ pub fn placements(exported: &rushlight_pte::Method, baked: &Method, isa: Isa) ->
             _ if matches!(main, Some(Op::NpuJob(_))) => "NPU",
             _ => main.map_or("removed", |op| op.loops(isa).name()),
         };
-        let macs = ops().map(Op::macs).sum();
-        match placements.iter_mut().find(|other| other.operator == operator && other.runs_on == runs_on) {
-            Some(placement) => {
-                (placement.count, placement.macs) = (placement.count + 1, placement.macs + macs)
-            }
-            None => placements.push(Placement { operator, runs_on, count: 1, macs }),
-        }
+        add(operator, runs_on, ops().map(Op::macs).sum());
     }
     placements
 }

@@ -151,6 +151,10 @@ fn movable_results(
                 pinned.extend(ids.first().into_iter().chain(ids.last()).copied());
             }
             pte::Instruction::Kernel { .. } => {}
+            // Loading made its steps, which name the arena.
+            pte::Instruction::Delegate { arguments, .. } if matches!(instruction, Instruction::Steps(_)) => {
+                pinned.extend(arguments.iter().map(|id| id as Id));
+            }
             _ => pinned.extend(result.iter().copied()),
         }
         pinned.extend(result.iter().filter(|&&id| !defined.insert(id)));
@@ -253,6 +257,25 @@ fn name(instruction: &pte::Instruction) -> Option<String> {
     }
 }
 
+/// The step as a baked plan has it, with its kernel and its constants added to the plan's.
+fn kept(
+    step: &Step,
+    op: Op,
+    kernels: &mut Vec<Op>,
+    constants: &[&[u8]],
+    weights: &mut Weights,
+) -> Result<Step> {
+    let kernel = kernels.len().try_into().context("a method is limited to 65,535 steps")?;
+    if op.as_npu_job().is_some() {
+        step.reads
+            .iter()
+            .filter_map(|read| read.within(constants))
+            .for_each(|bytes| _ = weights.payload(bytes));
+    }
+    kernels.push(op);
+    Ok(Step { kernel, reads: step.reads.map(|read| weights.moved(read, constants)), ..*step })
+}
+
 pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mut Weights) -> Result<Method> {
     ensure!(
         !options.int8_io,
@@ -266,6 +289,17 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
     let [folded_block, derived_block] = [0, 1].map(|extra| (plan.constants.len() + extra) as u8);
 
     for (index, results) in movable_results(&loaded, &exported, state).into_iter().enumerate() {
+        if let Instruction::Steps([start, end]) = loaded.instructions[index] {
+            let (first, made) = (steps.len() as u32, &plan.steps[start as usize..end as usize]);
+            // These have the host's scratch.
+            let free = made.iter().map(end_of).fold(loaded.temporaries, usize::max);
+            for step in made {
+                let op = Op::of(plan.kernels[usize::from(step.kernel)]);
+                let scratch = reserve(&mut { free }, op.scratch_bytes(options.isa), Space::Arena)?;
+                steps.push(Step { scratch, ..kept(step, op, &mut kernels, plan.constants, weights)? });
+            }
+            instructions[index] = Instruction::Steps([first, steps.len() as u32]);
+        }
         let (script, Instruction::Call { lower, arguments }) =
             (&Script { tensors: &tensors, ..loaded }, loaded.instructions[index])
         else {
@@ -311,19 +345,7 @@ pub fn bake(exported: &pte::Method, plan: &Plan, options: &Options, weights: &mu
             }
         } else {
             for (op, step) in recording.steps {
-                let kernel = kernels.len().try_into().context("a method is limited to 65,535 steps")?;
-                if op.as_npu_job().is_some() {
-                    step.reads
-                        .iter()
-                        .filter_map(|read| read.within(&constants))
-                        .for_each(|bytes| _ = weights.payload(bytes));
-                }
-                steps.push(Step {
-                    kernel,
-                    reads: step.reads.map(|read| weights.moved(read, &constants)),
-                    ..step
-                });
-                kernels.push(op);
+                steps.push(kept(&step, op, &mut kernels, &constants, weights)?);
             }
         }
         instructions[index] = Instruction::Steps([first, steps.len() as u32]);

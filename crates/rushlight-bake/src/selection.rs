@@ -19,6 +19,7 @@ pub struct Selection {
     pub dtypes: DTypes,
     pub extensions: BTreeSet<String>,
     pub scripts: bool,
+    pub tosa: bool,
     /// Some program has an Ethos-U delegate.
     pub uses_npu: bool,
     /// The only NPU, and perhaps the only memory mode, that loading is to accept.
@@ -49,6 +50,8 @@ impl Selection {
             self.scripts |= is_script?;
             self.dtypes |= dtypes;
             self.uses_npu |= method.needs().backends().any(|backend| backend == BACKEND);
+            self.tosa |=
+                method.needs().backends().any(|backend| loader.operators.tosa_for(backend).is_some());
             let operators = method
                 .needs()
                 .operators()

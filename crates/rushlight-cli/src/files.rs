@@ -10,9 +10,11 @@ use rushlight::{DataFile, Extension, Invocation, Program};
 use rushlight_bake::AlignedBytes;
 use rushlight_pte::Bundle;
 
+use crate::tosa::bare;
+
 #[derive(clap::Args)]
 pub struct FileArgs {
-    /// A .pte or .bpte file
+    /// A .pte, .bpte or .tosa file
     #[arg(required = true)]
     pub model: Option<PathBuf>,
     /// A .ptd file with some of its tensors
@@ -47,6 +49,9 @@ pub struct ModelFiles {
 
 fn read(path: &Path) -> Result<File> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let is_graph = rushlight_tosa::is_graph(&bytes);
+    let bytes =
+        if is_graph { bare::program(&bytes).with_context(|| path.display().to_string())? } else { bytes };
     let whole = AlignedBytes::from(&bytes[..]);
     let (bytes, bundle) = match Bundle::parse(&whole).with_context(|| path.display().to_string())? {
         Some(bundle) => (bundle.program.into(), Some(whole)),

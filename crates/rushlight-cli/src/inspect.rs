@@ -51,7 +51,12 @@ fn compile_specs<'a>(
 ) -> Vec<(&'a str, Result<CompileSpec<'a>, rushlight_spec::Error<'a>>)> {
     let read =
         |each: Delegate<'a>| (each.backend, CompileSpec::of_delegate(each.backend, each.compile_specs()));
-    method.delegates().map(read).collect()
+    // A bare graph has none.
+    method
+        .delegates()
+        .filter(|each| each.backend != rushlight_tosa::BACKEND || each.compile_specs().next().is_some())
+        .map(read)
+        .collect()
 }
 
 fn tensors(infos: &[TensorInfo]) -> Value {
@@ -73,6 +78,7 @@ fn describe(loader: &Loader, method: &Method, baked: Option<&Baked>) -> Result<V
         "delegates": method.delegates().map(|delegate| delegate.backend).collect::<Vec<_>>(),
         "compile_specs": compile_specs(method).into_iter().map(|(_, spec)| spec.ok()).collect::<Vec<_>>(),
         "npu_jobs": partitions::of(method, loader.data)?,
+        "tosa_graphs": crate::tosa::listing::of(method)?,
         "vgf_files": vgf::listing::of(method)?,
         "missing_operators": missing.collect::<Vec<_>>(),
     });
@@ -98,6 +104,7 @@ fn print_delegates(loader: &Loader, method: &Method) -> Result<()> {
         }
     }
     partitions::of(method, loader.data)?.iter().for_each(|partition| println!("  {partition}"));
+    crate::tosa::listing::of(method)?.iter().for_each(|listing| println!("  {listing}"));
     vgf::listing::of(method)?.iter().for_each(|listing| println!("  {listing}"));
     Ok(())
 }

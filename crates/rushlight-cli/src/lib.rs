@@ -29,4 +29,5 @@ mod self_test;
 pub mod session;
 pub mod simulator;
 mod sources;
+pub mod tosa;
 pub mod vgf;

@@ -17,6 +17,9 @@ pub struct Args {
     /// Select a group of operators, such as int8
     #[arg(long, value_parser = group)]
     group: Vec<Group>,
+    /// Select the TOSA delegate
+    #[arg(long)]
+    tosa: bool,
     /// Select a dtype for those groups to take, such as float16
     #[arg(long, value_parser = dtype)]
     dtype: Vec<DType>,
@@ -58,7 +61,7 @@ fn dtype(wanted: &str) -> Result<DType, String> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut selection = Selection::default();
+    let mut selection = Selection { tosa: args.tosa, ..Selection::default() };
     args.group.iter().for_each(|&group| selection.add_group(group));
     args.dtype.iter().chain([&DType::F32]).for_each(|&dtype| selection.add_dtype(dtype));
     args.extensions.names.iter().for_each(|name| selection.add_extension(name));

@@ -26,7 +26,12 @@ fn cases_under(roots: Vec<PathBuf>) -> Vec<PathBuf> {
     let folders = |parent: PathBuf| entries(&parent, "").into_iter().filter(|path| path.is_dir());
     let cases = roots.into_iter().flat_map(folders).flat_map(folders);
     cases
-        .filter(|case| name(case).starts_with("cortex-m") || name(case) == "portable" || is_for_npu(case))
+        .filter(|case| {
+            name(case).starts_with("cortex-m")
+                || name(case) == "portable"
+                || is_for_npu(case)
+                || name(case).starts_with("tosa")
+        })
         .collect()
 }
 
@@ -53,7 +58,7 @@ fn is_full() -> bool {
 
 /// How far an int8 result may be from the expected one, or `None` for a float result.
 fn tolerance(case: &Path, meta: &Value, call: usize, output: usize) -> Option<f32> {
-    if is_for_npu(case) {
+    if is_for_npu(case) || name(case).starts_with("tosa-int") {
         return Some(0.0);
     }
     if let Some(steps) = meta["max_steps"].as_f64() {

@@ -72,10 +72,13 @@ functions! {
 
     add<Wide> if_hot::<T>(BROADCAST), |a, b| a.plus(b);
     blend<Wide> if_hot::<T>(BROADCAST), [first, second] |a, b| a.times(first).plus(b.times(second));
+    subtract<Wide> if_hot::<T>(BROADCAST), |a, b| a.plus(b.negated());
     mul<Wide> if_hot::<T>(BROADCAST), |a, b| a.times(b);
     div<Real> if_hot::<T>(BROADCAST), |a, b| a / b;
     maximum<Wide> if_hot::<T>(BROADCAST), |a, b| a.larger(b);
     minimum<Wide> if_hot::<T>(BROADCAST), |a, b| a.smaller(b);
+    maximum_number<Real> NEVER, |a, b| a.or_number(b, T::larger);
+    minimum_number<Real> NEVER, |a, b| a.or_number(b, T::smaller);
     atan2<Real> NEVER, |a, b| a.atan2(b);
     hypot<Real> NEVER, |a, b| a.hypot(b);
     pow<Real> NEVER, |a, b| a.pow(b);

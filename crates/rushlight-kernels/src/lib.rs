@@ -17,6 +17,7 @@ macro_rules! expands_by {
 
 mod approximate;
 mod copy;
+pub mod fixed;
 pub mod float;
 pub mod functions;
 pub mod indexed;

@@ -2,7 +2,8 @@
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
-    Add, AveragePool, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul, Patches, Quantize, Softmax,
+    Add, AveragePool, ChannelLinear, Channels, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul,
+    Pairwise, Patches, Quantize, Softmax,
 };
 use crate::matrix::{MatMul, Product};
 use crate::{Done, Span};
@@ -47,6 +48,22 @@ pub trait Loops: Sized {
         linear.reference(input, weights, bias, out)
     }
 
+    fn channel_linear(
+        linear: &ChannelLinear,
+        input: &[i8],
+        weights: &[i8],
+        channels: Channels,
+        out: &mut [i8],
+        _: &mut [u8],
+    ) -> Done {
+        linear.reference(input, weights, channels, out)
+    }
+
+    /// `a` and `out` are whole rows of `width`.
+    fn pairwise(pairwise: &Pairwise, width: usize, a: &[i8], b: &[i8], out: &mut [i8]) -> Done {
+        pairwise.reference(width, a, b, out)
+    }
+
     fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
         add.reference(a, b, out);
     }
@@ -67,8 +84,8 @@ pub trait Loops: Sized {
         softmax.exponentials(row, max, out);
     }
 
-    fn average(patches: Patches) {
-        AveragePool::reference(patches);
+    fn average(patches: Patches, zero_point: i8) {
+        AveragePool::reference(patches, zero_point);
     }
 
     fn maximum(patches: Patches) {

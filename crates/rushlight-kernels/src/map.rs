@@ -99,7 +99,7 @@ impl Run<'_> {
 
     /// Writes `function` of the first `N` operands. It is given their first one in place of the rest.
     #[inline(always)]
-    fn each<const N: usize, A: Number, B: Number, C: Number, O: Number>(
+    pub(crate) fn each<const N: usize, A: Number, B: Number, C: Number, O: Number>(
         &mut self,
         fast: Fast,
         function: impl Fn(A, B, C) -> Option<O>,

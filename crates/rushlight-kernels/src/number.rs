@@ -148,6 +148,16 @@ pub trait Wide: Number + PartialOrd {
     fn smaller(self, other: Self) -> Self {
         if ((other < self) | other.is_nan()) & !self.is_nan() { other } else { self }
     }
+
+    /// What `choose` makes of the two, unless either is NaN, and then the other.
+    #[inline(always)]
+    fn or_number(self, other: Self, choose: fn(Self, Self) -> Self) -> Self {
+        match (self.is_nan(), other.is_nan()) {
+            (true, _) => other,
+            (_, true) => self,
+            _ => choose(self, other),
+        }
+    }
 }
 
 macro_rules! wide {

@@ -1,6 +1,6 @@
 //! The engine of every reduction whose order does not matter.
 
-use crate::number::Wide;
+use crate::number::{Real, Wide};
 use crate::operation::{cast_mut, span};
 use crate::{Done, Footprint, Io, Loops, Operation, Routine, Span, Strided};
 
@@ -101,6 +101,15 @@ pub fn largest<T: Wide>(this: &Reduce, mut io: Io) -> Done {
 
 pub fn smallest<T: Wide>(this: &Reduce, mut io: Io) -> Done {
     reduce::<T, false>(this, &mut io, T::HIGHEST, T::smaller)
+}
+
+/// These two give NaN only if all are.
+pub fn largest_number<T: Real>(this: &Reduce, mut io: Io) -> Done {
+    reduce::<T, false>(this, &mut io, T::of(f64::NAN), |a, b| a.or_number(b, T::larger))
+}
+
+pub fn smallest_number<T: Real>(this: &Reduce, mut io: Io) -> Done {
+    reduce::<T, false>(this, &mut io, T::of(f64::NAN), |a, b| a.or_number(b, T::smaller))
 }
 
 /// Of bools.

@@ -1,4 +1,4 @@
-//! Fixed-point scaling from 32-bit sums to int8, with the two roundings that CMSIS-NN uses.
+//! Fixed-point scaling from 32-bit sums to int8, with the two roundings that CMSIS-NN uses, or TOSA's one.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -43,6 +43,14 @@ impl Scale {
         let scaled = doubling_high(value.wrapping_shl(shift.max(0) as u32), self.multiplier);
         divide_by_power_of_two(scaled, (-shift).max(0) as u32)
     }
+
+    /// Rounds only at the end, with halves up. The product's high word keeps at least one bit for that.
+    #[inline(always)]
+    pub fn apply_once(self, value: i32) -> i32 {
+        let shift = i32::from(self.shift) + 1;
+        let product = i64::from(value.wrapping_shl(shift.max(0) as u32)) * i64::from(self.multiplier);
+        ((product >> 31) as i32).wrapping_shr((-shift).max(0) as u32).wrapping_add(1) >> 1
+    }
 }
 
 /// An activation's range.
@@ -74,13 +82,23 @@ impl Clamp {
 }
 
 /// Which parts of the full arithmetic a layer can do without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rounding {
     /// As `Signed`, and every negative result is clamped away, so its rounding does not matter.
     Rectified,
     /// Every channel's scale is positive and shifts right, and no sum reaches 2^30.
     Signed,
+    /// The same, for [`Scale::apply_once`].
+    Once,
     General,
+    GeneralOnce,
+}
+
+impl Rounding {
+    #[inline(always)]
+    pub fn is_once(self) -> bool {
+        matches!(self, Self::Once | Self::GeneralOnce)
+    }
 }
 
 /// What follows the scaling, for a whole layer.
@@ -97,17 +115,22 @@ impl Rescale {
         Self { zero_point, clamp, rounding }
     }
 
+    pub fn once(zero_point: i8, clamp: Clamp) -> Self {
+        Self { zero_point, clamp, rounding: Rounding::Once }
+    }
+
     /// Accounts for a channel that sums `depth` products onto `bias`.
     pub fn admit(&mut self, scale: Scale, bias: i32, depth: usize) {
         let largest_sum = u64::from(bias.unsigned_abs()) + ((depth as u64) << 14);
         if scale.shift >= 0 || scale.multiplier < 0 || largest_sum >= 1 << 30 {
-            self.rounding = Rounding::General;
+            self.rounding = if self.rounding.is_once() { Rounding::GeneralOnce } else { Rounding::General };
         }
     }
 
     #[inline(always)]
     pub fn apply(&self, scale: Scale, sum: i32) -> i8 {
-        self.clamp.apply(scale.apply(sum).saturating_add(self.zero_point.into()))
+        let scaled = if self.rounding.is_once() { scale.apply_once(sum) } else { scale.apply(sum) };
+        self.clamp.apply(scaled.saturating_add(self.zero_point.into()))
     }
 }
 
@@ -159,6 +182,18 @@ mod tests {
         assert_eq!([-3, -1, 1, 3].map(|value| half.apply(value)), [-1, 0, 1, 2]);
         let quarter = Scale::new(1 << 30, -1).unwrap();
         assert_eq!([-6, -2, 1, 2, 6].map(|value| quarter.apply(value)), [-2, -1, 1, 1, 2]);
+    }
+
+    #[test]
+    fn one_rounding_is_that_of_the_exact_product() {
+        for (multiplier, shift) in [(1 << 30, -1), (1 << 30, 0), (1_234_567_891, -7), (i32::MAX, 3), (3, -31)]
+        {
+            let bits = 31 - i32::from(shift);
+            for value in -3000..3000 {
+                let exact = (i64::from(value) * i64::from(multiplier) + (1 << (bits - 1))) >> bits;
+                assert_eq!(i64::from(Scale { multiplier, shift }.apply_once(value)), exact);
+            }
+        }
     }
 
     #[test]

@@ -22,6 +22,11 @@ impl<F> Routine<F> {
         }
     }
 
+    #[cfg(not(target_os = "none"))]
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
     /// See [`routine!`](crate::routine).
     #[inline(always)]
     pub fn named<Item>(call: F, _item: Item) -> Self {

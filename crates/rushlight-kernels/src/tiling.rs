@@ -1,7 +1,7 @@
 //! How the tuned kernels cut up a layer, and the scratch memory that takes. The host plans with
 //! this, so it builds for every target.
 
-use crate::int8::{Conv, Depthwise, Linear, Segments};
+use crate::int8::{Conv, Depthwise, Matrix, Segments};
 use crate::operation::product;
 use crate::{BLOCK, Isa};
 
@@ -202,10 +202,10 @@ impl DepthwiseTiling {
 /// Helium keeps the sums of this many outputs of a linear layer at a time.
 pub(crate) const LINEAR_OUTPUTS: usize = 160;
 
-pub(crate) fn linear_scratch_bytes(linear: &Linear, isa: Isa) -> usize {
+pub(crate) fn linear_scratch_bytes(matrix: &Matrix, isa: Isa) -> usize {
     match isa {
         Isa::Plain => 0,
-        Isa::Dsp => product([linear.inputs & !7, 2]),
-        Isa::Helium => LINEAR_OUTPUTS.min(linear.outputs) * 4,
+        Isa::Dsp => product([matrix.inputs & !7, 2]),
+        Isa::Helium => LINEAR_OUTPUTS.min(matrix.outputs) * 4,
     }
 }

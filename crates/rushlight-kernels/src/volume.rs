@@ -1,6 +1,6 @@
 //! Pooling and convolution in their most general form: three spatial axes, any strides, any wide dtype.
 
-use crate::number::Wide;
+use crate::number::{Number, Real, Wide};
 use crate::operation::{cast_mut, product, span};
 use crate::{Axis, Done, Footprint, Io, Loops, Operation, Routine, Span};
 
@@ -140,6 +140,19 @@ pub fn largest<T: Wide>(this: &Pool, io: Io) -> Done {
     this.fold(io, step, |best, _| Some(best.unwrap_or(T::LOWEST).store()))
 }
 
+/// Halves round away from zero.
+pub fn rounded_average(this: &Pool, io: Io) -> Done {
+    let finish =
+        |sum: Option<i32>, count: i32| sum?.wrapping_add(sum?.signum() * (count / 2)).checked_div(count);
+    this.fold(io, |sum: Option<i32>, value: i32, _| sum.unwrap_or(0).wrapping_add(value), finish)
+}
+
+/// NaN only if all are.
+pub fn largest_number<T: Real>(this: &Pool, io: Io) -> Done {
+    let step = |best: Option<T>, value: T, _| best.map_or(value, |best| best.or_number(value, T::larger));
+    this.fold(io, step, |best, _| best.map(T::store))
+}
+
 /// Of the first largest value, or the last NaN, as int64.
 pub fn largest_index<T: Wide>(this: &Pool, io: Io) -> Done {
     let step = |best: Option<(T, usize)>, value: T, index| {
@@ -147,6 +160,8 @@ pub fn largest_index<T: Wide>(this: &Pool, io: Io) -> Done {
     };
     this.fold(io, step, |best, _| Some([best.map_or(0, |best| best.1 as u32), 0]))
 }
+
+pub type Correlating = Routine<fn(&Correlation, Io) -> Done>;
 
 /// A convolution without a bias. Reads the image and the filters.
 #[derive(Clone, Copy, Debug)]
@@ -163,8 +178,9 @@ pub struct Correlation {
     pub output: [usize; 6],
     /// For `[group, output, input, z, y, x]`.
     pub filter: [usize; 6],
-    pub element_bytes: usize,
-    pub routine: Routine<fn(&Correlation, Io) -> Done>,
+    /// Of the input, the filters and the output.
+    pub element_bytes: [usize; 3],
+    pub routine: Correlating,
 }
 
 impl Correlation {
@@ -201,12 +217,12 @@ impl Correlation {
 
 impl Operation for Correlation {
     fn footprint(&self, _: Span) -> Footprint {
-        let bytes = |shape, strides| span(&extent(shape, strides), self.element_bytes);
         let input =
-            bytes(self.shape([self.batches, self.groups, self.inputs], |axis| axis.input), self.input);
+            extent(self.shape([self.batches, self.groups, self.inputs], |axis| axis.input), self.input);
         let filters =
-            bytes(self.shape([self.groups, self.outputs, self.inputs], |axis| axis.kernel), self.filter);
-        Footprint::new([input, filters], bytes(self.output_shape(), self.output))
+            extent(self.shape([self.groups, self.outputs, self.inputs], |axis| axis.kernel), self.filter);
+        let (output, [a, b, c]) = (extent(self.output_shape(), self.output), self.element_bytes);
+        Footprint::new([span(&input, a), span(&filters, b)], span(&output, c))
     }
 
     fn macs(&self) -> u64 {
@@ -232,6 +248,18 @@ pub fn correlate<T: Wide>(this: &Correlation, io: Io) -> Done {
             sum = sum.plus(T::load(*value).times(T::load(*weight)));
         }
         *out.get_mut(target)? = sum.store();
+        Some(())
+    })
+}
+
+/// Of int16 values and narrow weights, whose sums `O` holds. Both have their channels innermost.
+pub fn correlate_narrow<W: bytemuck::Pod + Into<i32>, O: Wide>(this: &Correlation, io: Io) -> Done {
+    let (input, filters, out) = (io.read::<i16>(0)?, io.read::<W>(1)?, cast_mut::<O::Stored>(io.write)?);
+    out.fill(O::ZERO.store());
+    this.each_tap(&mut |[value, weight, target]| {
+        let pairs = input.get(value..)?.get(..this.inputs)?.iter().zip(filters.get(weight..)?);
+        let (total, product) = (out.get_mut(target)?, |(&a, &b): (&i16, &W)| i32::from(a) * b.into());
+        *total = pairs.map(product).fold(O::load(*total), |sum, product| sum.plus(product.cast())).store();
         Some(())
     })
 }

@@ -18,7 +18,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn from_verifier(error: InvalidFlatbuffer, actual: usize) -> Self {
+    pub fn from_verifier(error: InvalidFlatbuffer, actual: usize) -> Self {
         use InvalidFlatbuffer::*;
         Self::Corrupt(match error {
             RangeOutOfBounds { range, .. } => return Self::Truncated { actual, needed: range.end as u64 },

@@ -10,7 +10,8 @@ mod method;
 mod program;
 pub mod schema;
 mod segments;
-mod table;
+#[doc(hidden)]
+pub mod table;
 
 pub use bundle::{Bundle, Bundled, Suite, TestCase, unbundled};
 pub use data::{DataFile, Stored};

@@ -1,7 +1,7 @@
 //! The fields of a program file that we read, by slot. An absent scalar is zero.
 
 pub use crate::table::Field;
-use crate::table::{schema, wire_type};
+use crate::{schema, wire_type};
 
 pub const IDENTIFIER: &[u8; 4] = b"ET12";
 

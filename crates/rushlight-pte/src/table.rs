@@ -60,6 +60,7 @@ pub unsafe fn field<'a, T: Follow<'a> + 'a>(table: Verified<'a>, slot: u16) -> O
 }
 
 /// The Rust type that reads a type of the schema language.
+#[macro_export]
 macro_rules! wire_type {
     (byte) => { i8 };
     (ubyte) => { u8 };
@@ -74,6 +75,8 @@ macro_rules! wire_type {
     ($table:ident) => { flatbuffers::ForwardsUOffset<$table<'a>> };
 }
 
+/// Needs [`Field`] and [`wire_type!`] in scope.
+#[macro_export]
 macro_rules! schema {
     ($(table $table:ident {
         $($slot:literal $field:ident: $kind:tt;)*
@@ -94,14 +97,14 @@ macro_rules! schema {
 
         $(
             #[derive(Clone, Copy)]
-            pub struct $table<'a>(#[allow(dead_code)] crate::table::Verified<'a>);
+            pub struct $table<'a>(#[allow(dead_code)] $crate::table::Verified<'a>);
 
             #[allow(unsafe_code)]
             impl<'a> flatbuffers::Follow<'a> for $table<'a> {
                 type Inner = Self;
                 unsafe fn follow(buffer: &'a [u8], position: usize) -> Self {
                     // SAFETY: `follow`'s contract is that a verified table is at `position`.
-                    Self(crate::table::Verified(unsafe { flatbuffers::Table::new(buffer, position) }))
+                    Self($crate::table::Verified(unsafe { flatbuffers::Table::new(buffer, position) }))
                 }
             }
 
@@ -111,9 +114,9 @@ macro_rules! schema {
                     position: usize,
                 ) -> Result<(), flatbuffers::InvalidFlatbuffer> {
                     let union = None$(.or(Some(($union_slot, &[
-                        $(($tag, <wire_type!($variant)>::run_verifier as crate::table::Check),)*
+                        $(($tag, <wire_type!($variant)>::run_verifier as $crate::table::Check),)*
                     ][..]))))?;
-                    crate::table::verify(verifier, position, &[$(($slot, <wire_type!($kind)>::run_verifier),)*], union)
+                    $crate::table::verify(verifier, position, &[$(($slot, <wire_type!($kind)>::run_verifier),)*], union)
                 }
             }
 
@@ -121,15 +124,15 @@ macro_rules! schema {
             impl<'a> $table<'a> {
                 $(pub fn $field(&self) -> Option<<wire_type!($kind) as flatbuffers::Follow<'a>>::Inner> {
                     // SAFETY: `run_verifier` checked this slot as this type.
-                    unsafe { crate::table::field::<wire_type!($kind)>(self.0, $slot) }
+                    unsafe { $crate::table::field::<wire_type!($kind)>(self.0, $slot) }
                 })*
                 $(
                     /// `None` when absent, or of a kind that a later schema added.
                     pub fn $union_field(&self) -> Option<$union<'a>> {
                         // SAFETY: `run_verifier` checked the tag, and the next slot as the tag's type.
                         unsafe {
-                            match crate::table::field::<u8>(self.0, $union_slot)? {
-                                $($tag => crate::table::field::<wire_type!($variant)>(self.0, $union_slot + 1)
+                            match $crate::table::field::<u8>(self.0, $union_slot)? {
+                                $($tag => $crate::table::field::<wire_type!($variant)>(self.0, $union_slot + 1)
                                     .map($union::$variant),)*
                                 _ => None,
                             }
@@ -142,5 +145,3 @@ macro_rules! schema {
         )*
     };
 }
-
-pub(crate) use {schema, wire_type};

@@ -14,6 +14,9 @@
 //! ```
 #![no_std]
 
+#[cfg(feature = "load")]
+extern crate alloc;
+
 mod error;
 #[cfg(feature = "load")]
 pub mod load;
@@ -53,7 +56,7 @@ pub mod baked {
     pub use rushlight_kernels::float::*;
     #[cfg(all(target_arch = "arm", feature = "helium"))]
     pub use rushlight_kernels::helium::{Sliding, Unrolled};
-    pub use rushlight_kernels::int8::{WeightLayout::*, *};
+    pub use rushlight_kernels::int8::{Combine::*, Second::*, WeightLayout::*, *};
     pub use rushlight_kernels::resample::{Filter::*, Resample};
     pub use rushlight_kernels::volume::{Correlation, Pool};
     pub use rushlight_kernels::{

@@ -1,4 +1,4 @@
-//! The allocator that `flatbuffers` needs, over the heap in `src/heap.c`.
+//! The allocator that loading needs, over the heap in `src/heap.c`.
 
 #![allow(unsafe_code)]
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rushlight::Plan;
+use rushlight_bake::{Op, owner};
 use rushlight_pte::{Instruction, Method};
 use serde::Serialize;
 
@@ -23,20 +24,28 @@ pub fn divider(plan: &Plan) -> &'static str {
 
 /// `parts` are the inference from each entry to the next. Most costly first, or none if it jumped.
 pub fn costs(method: &Method, plan: &Plan, parts: &[Phase]) -> Vec<Cost> {
-    let owners: Vec<(usize, u32)> = match plan.script {
-        Some(script) => (0..script.instructions.len()).map(|index| (index, 0)).collect(),
-        None => plan.steps.iter().map(|step| (step.instruction.into(), step.write.len)).collect(),
+    let owners: Vec<(usize, u32, Option<Op>)> = match plan.script {
+        Some(script) => (0..script.instructions.len()).map(|index| (index, 0, None)).collect(),
+        None => plan
+            .steps
+            .iter()
+            .map(|step| {
+                (
+                    step.instruction.into(),
+                    step.write.len,
+                    Some(Op::of(plan.kernels[usize::from(step.kernel)])),
+                )
+            })
+            .collect(),
     };
     let jumps =
         method.instructions().any(|instruction| matches!(instruction, Ok(Instruction::JumpIfFalse { .. })));
     let mut costs = BTreeMap::<String, Cost>::new();
-    for (&(index, bytes), part) in owners.iter().zip(parts).filter(|_| !jumps && owners.len() == parts.len())
+    for (&(index, bytes, kernel), part) in
+        owners.iter().zip(parts).filter(|_| !jumps && owners.len() == parts.len())
     {
-        let operator = match method.instruction(index) {
-            Ok(Instruction::Kernel { operator, .. }) => operator.to_string(),
-            Ok(Instruction::Delegate { delegate, .. }) => delegate.backend.escape_debug().to_string(),
-            _ => continue,
-        };
+        let operator = method.instruction(index).ok().and_then(|each| owner(&each, kernel.as_ref()));
+        let Some(operator) = operator else { continue };
         let cost = costs.entry(operator).or_default();
         (cost.instructions, cost.bytes) =
             (cost.instructions + part.instructions(), cost.bytes + u64::from(bytes));

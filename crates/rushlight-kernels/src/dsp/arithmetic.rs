@@ -65,4 +65,11 @@ impl Shrink {
         }
         result
     }
+
+    /// The same, for [`Scale::apply_once`].
+    #[inline(always)]
+    pub fn apply_once(self, value: i32) -> i32 {
+        let high = ((i64::from(value << 1) * i64::from(self.multiplier)) >> 32) as i32;
+        high.wrapping_add(self.half).wrapping_shr(self.shift as u32)
+    }
 }

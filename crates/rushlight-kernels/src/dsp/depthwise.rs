@@ -62,12 +62,16 @@ unsafe fn accumulate<const PAIRS: usize>(
     ([a, b, c, d], stream)
 }
 
+const SIGNED: u8 = Rounding::Signed as u8;
+const ONCE: u8 = Rounding::Once as u8;
+const GENERAL: u8 = Rounding::General as u8;
+
 /// Makes the channels of `out`. If they are no multiple of four, the last group overlaps the one before.
 ///
 /// # Safety
 /// `out` has at least four channels, the stream has their groups, and the taps have them from `offset`.
 #[inline(never)]
-unsafe fn pixel<const PAIRS: usize, const GENERAL: bool>(
+unsafe fn pixel<const PAIRS: usize, const ROUNDING: u8>(
     (taps, offset): (&[[usize; 2]], usize),
     mut stream: *const Words,
     rescale: &Rescale,
@@ -80,10 +84,11 @@ unsafe fn pixel<const PAIRS: usize, const GENERAL: bool>(
             let (sums, scales) = accumulate::<PAIRS>(taps, offset + first, stream);
             for (lane, sum) in sums.into_iter().enumerate() {
                 let shrink = *scales.cast::<Shrink>().add(lane);
-                *out.get_unchecked_mut(first + lane) = match GENERAL {
-                    true => rescale
+                *out.get_unchecked_mut(first + lane) = match ROUNDING {
+                    SIGNED => saturate(shrink.apply(sum) + i32::from(rescale.zero_point)),
+                    ONCE => saturate(shrink.apply_once(sum) + i32::from(rescale.zero_point)),
+                    _ => rescale
                         .apply(Scale { multiplier: shrink.multiplier, shift: -shrink.shift as i8 }, sum),
-                    false => saturate(shrink.apply(sum) + i32::from(rescale.zero_point)),
                 };
             }
             stream = scales.add(3);
@@ -173,10 +178,11 @@ pub fn run(depthwise: &Depthwise, rows: Span, mut layer: Layer) -> Done {
     let (corner, padding) = (carve::<[usize; 2]>(&mut scratch, 2 * pairs)?, carve::<i8>(&mut scratch, most)?);
     Dsp::fill(padding_value, padding);
     let padding = padding.as_ptr().expose_provenance();
-    let pixel = match pairs {
-        _ if rescale.rounding == Rounding::General => pixel::<0, true>,
-        5 => pixel::<5, false>,
-        _ => pixel::<0, false>,
+    let pixel = match (rescale.rounding, pairs) {
+        (Rounding::General | Rounding::GeneralOnce, _) => pixel::<0, GENERAL>,
+        (Rounding::Once, _) => pixel::<0, ONCE>,
+        (_, 5) => pixel::<5, SIGNED>,
+        _ => pixel::<0, SIGNED>,
     };
 
     let mut end = 0;

@@ -3,7 +3,7 @@
 use core::arch::asm;
 
 use super::arithmetic::widen_eight;
-use crate::int8::{Linear, WeightLayout, dot};
+use crate::int8::{ChannelLinear, Channels, Linear, Matrix, WeightLayout, dot};
 use crate::operation::carve;
 use crate::{Done, Rescale};
 
@@ -48,21 +48,22 @@ unsafe fn accumulate(values: &[Eight], rows: [*const i8; 2], [mut first, mut sec
     [first, second]
 }
 
-pub fn run(
-    linear: &Linear,
-    input: &[i8],
-    weights: &[i8],
-    bias: &[i32],
+/// `finish` makes an output from its index and its sum.
+#[inline(always)]
+fn each_output(
+    matrix: &Matrix,
+    (input, weights, bias): (&[i8], &[i8], &[i32]),
     out: &mut [i8],
     mut scratch: &mut [u8],
+    finish: impl Fn(usize, i32) -> Option<i8>,
 ) -> Done {
-    (linear.layout == WeightLayout::Exported).then_some(())?;
-    let ((eights, rest), rescale) = (input.as_chunks::<8>(), Rescale::new(linear.zero_point, linear.clamp));
+    (matrix.layout == WeightLayout::Exported).then_some(())?;
+    let (eights, rest) = input.as_chunks::<8>();
     let widened = carve::<Eight>(&mut scratch, eights.len())?;
     widened.iter_mut().zip(eights).for_each(|(to, from)| *to = widen_eight(from));
-    for pair in 0..linear.outputs.div_ceil(2) {
+    for pair in 0..matrix.outputs.div_ceil(2) {
         // The last two may overlap those before.
-        let first = (2 * pair).min(linear.outputs.checked_sub(2)?);
+        let first = (2 * pair).min(matrix.outputs.checked_sub(2)?);
         let (a, b) =
             weights.get(first * input.len()..)?.get(..2 * input.len())?.split_at_checked(input.len())?;
         let mut sums: [i32; 2] = *bias.get(first..)?.first_chunk()?;
@@ -75,8 +76,45 @@ pub fn run(
                 *sum = sum.wrapping_add(dot(rest, row.as_chunks::<8>().1));
             }
         }
-        *out.get_mut(first..)?.first_chunk_mut()? =
-            [rescale.apply(linear.scale, sums[0]), rescale.apply(linear.scale, sums[1])];
+        *out.get_mut(first..)?.first_chunk_mut()? = [finish(first, sums[0])?, finish(first + 1, sums[1])?];
     }
     Some(())
+}
+
+pub fn run(
+    linear: &Linear,
+    input: &[i8],
+    weights: &[i8],
+    bias: &[i32],
+    out: &mut [i8],
+    scratch: &mut [u8],
+) -> Done {
+    let rescale = Rescale::new(linear.zero_point, linear.clamp);
+    each_output(
+        &linear.matrix,
+        (input, weights, bias),
+        out,
+        scratch,
+        #[inline(always)]
+        |_, sum| Some(rescale.apply(linear.scale, sum)),
+    )
+}
+
+pub fn run_channels(
+    linear: &ChannelLinear,
+    input: &[i8],
+    weights: &[i8],
+    channels: Channels,
+    out: &mut [i8],
+    scratch: &mut [u8],
+) -> Done {
+    let operands = (input, weights, channels.biases);
+    each_output(
+        &linear.matrix,
+        operands,
+        out,
+        scratch,
+        #[inline(always)]
+        |output, sum| linear.finish(&channels, output, sum),
+    )
 }

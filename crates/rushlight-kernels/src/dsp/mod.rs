@@ -9,7 +9,7 @@ mod conv;
 mod depthwise;
 mod linear;
 
-use crate::int8::{Add, Conv, Depthwise, Layer, Linear};
+use crate::int8::{Add, ChannelLinear, Channels, Conv, Depthwise, Layer, Linear};
 use crate::{Done, Isa, Loops, Span};
 
 pub struct Dsp;
@@ -34,6 +34,17 @@ impl Loops for Dsp {
         scratch: &mut [u8],
     ) -> Done {
         linear::run(linear, input, weights, bias, out, scratch)
+    }
+
+    fn channel_linear(
+        linear: &ChannelLinear,
+        input: &[i8],
+        weights: &[i8],
+        channels: Channels,
+        out: &mut [i8],
+        scratch: &mut [u8],
+    ) -> Done {
+        linear::run_channels(linear, input, weights, channels, out, scratch)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use core::arch::naked_asm;
 
 use super::vector_asm;
-use crate::int8::Linear;
+use crate::int8::{ChannelLinear, Channels, Linear, Matrix};
 use crate::operation::{carve, holds};
 use crate::tiling::{LINEAR_OUTPUTS, VECTOR};
 use crate::{Done, Span};
@@ -111,15 +111,15 @@ fn finish<const SIGNED: bool>(linear: &Linear, sums: &[i32], out: &mut [i8]) {
     }
 }
 
-pub fn run(
-    linear: &Linear,
-    input: &[i8],
-    weights: &[i8],
-    bias: &[i32],
-    out: &mut [i8],
+/// Hands `finish` each range of outputs, with its sums. The range is a multiple of eight long.
+#[inline(always)]
+fn each_range(
+    matrix: &Matrix,
+    (input, weights, bias): (&[i8], &[i8], &[i32]),
     mut scratch: &mut [u8],
+    mut finish: impl FnMut(Span, &[i32]) -> Done,
 ) -> Done {
-    let (&Linear { inputs, outputs, .. }, whole) = (linear, linear.inputs & !(Linear::SLAB - 1));
+    let (&Matrix { inputs, outputs, .. }, whole) = (matrix, linear.inputs & !(Matrix::SLAB - 1));
     holds(weights.len(), outputs, inputs, inputs)?;
     let (input, sums) = (input.get(..inputs)?, carve::<i32>(&mut scratch, LINEAR_OUTPUTS.min(outputs))?);
     let mut end = 0;
@@ -130,7 +130,7 @@ pub fn run(
         let (bias, sums) = (bias.get(first..end)?, sums.get_mut(..end - first)?);
         let range = sums.as_mut_ptr_range();
         let passes = |values: Span, slab: usize, next: usize| {
-            let (start, step) = linear.slab(values.start);
+            let (start, step) = matrix.slab(values.start);
             Passes {
                 weights: weights.as_ptr().wrapping_add(start + first * step),
                 from: if values.start == 0 { bias.as_ptr() } else { range.start },
@@ -146,7 +146,7 @@ pub fn run(
         // the biases were cut to the same multiple of eight, and no range of values is empty.
         unsafe {
             if whole > 0 {
-                let passes = passes(0..whole, Linear::SLAB, linear.slab(Linear::SLAB.min(inputs)).0);
+                let passes = passes(0..whole, Matrix::SLAB, matrix.slab(Matrix::SLAB.min(inputs)).0);
                 if passes.row_gap == 0 {
                     accumulate::<4, false>(&passes)
                 } else {
@@ -157,13 +157,79 @@ pub fn run(
                 accumulate::<1, true>(&passes(whole..inputs, VECTOR, VECTOR));
             }
         }
-        let out = out.get_mut(first..end)?;
-        if linear.clamp.min < linear.zero_point {
-            finish::<true>(linear, sums, out)
-        } else {
-            finish::<false>(linear, sums, out)
-        }
+        finish(first..end, sums)?;
     }
+    Some(())
+}
+
+pub fn run(
+    linear: &Linear,
+    input: &[i8],
+    weights: &[i8],
+    bias: &[i32],
+    out: &mut [i8],
+    scratch: &mut [u8],
+) -> Done {
+    each_range(
+        &linear.matrix,
+        (input, weights, bias),
+        scratch,
+        #[inline(always)]
+        |outputs, sums| {
+            let out = out.get_mut(outputs)?;
+            if linear.clamp.min < linear.zero_point {
+                finish::<true>(linear, sums, out);
+            } else {
+                finish::<false>(linear, sums, out);
+            }
+            Some(())
+        },
+    )?;
     linear.clamp.narrow(out);
     Some(())
+}
+
+pub fn run_channels(
+    linear: &ChannelLinear,
+    input: &[i8],
+    weights: &[i8],
+    channels: Channels,
+    out: &mut [i8],
+    scratch: &mut [u8],
+) -> Done {
+    each_range(
+        &linear.matrix,
+        (input, weights, channels.biases),
+        scratch,
+        #[inline(always)]
+        |outputs, sums| {
+            let (multipliers, shifts) =
+                (channels.multipliers.get(outputs.clone())?, channels.shifts.get(outputs.clone())?);
+            let out = out.get_mut(outputs)?;
+            // SAFETY: the count is within all four slices.
+            unsafe {
+                vector_asm!(["q0" "q1" "q2" "q3"]
+                    "vdup.32 q2, {min}",
+                    "vdup.32 q3, {max}",
+                    "wls lr, {fours}, 3f",
+                    "2: vldrw.u32 q0, [{sums}], #16",
+                    "vldrw.u32 q1, [{multipliers}], #16",
+                    "vqdmulh.s32 q0, q0, q1",
+                    "vldrb.s32 q1, [r1], #4",
+                    "vrshl.s32 q0, q0, q1",
+                    "vqadd.s32 q0, q0, {zero_point}",
+                    "vmax.s32 q0, q0, q2",
+                    "vmin.s32 q0, q0, q3",
+                    "vstrb.32 q0, [r0], #4",
+                    "le lr, 2b",
+                    "3:",
+                    sums = inout(reg) sums.as_ptr() => _, multipliers = inout(reg) multipliers.as_ptr() => _,
+                    fours = in(reg) sums.len().min(out.len()) / 4, zero_point = in(reg) i32::from(linear.zero_point),
+                    min = in(reg) i32::from(linear.clamp.min), max = in(reg) i32::from(linear.clamp.max),
+                    inout("r0") out.as_mut_ptr() => _, inout("r1") shifts.as_ptr() => _,
+                );
+            }
+            Some(())
+        },
+    )
 }

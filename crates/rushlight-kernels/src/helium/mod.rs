@@ -13,6 +13,7 @@ mod elementwise;
 mod float;
 mod linear;
 mod matrix;
+mod pairwise;
 mod pointers;
 mod pool;
 mod requantize;
@@ -24,7 +25,10 @@ pub use conv::Unrolled;
 pub use sliding::Sliding;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
-use crate::int8::{Add, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Patches, Quantize, Softmax};
+use crate::int8::{
+    Add, ChannelLinear, Channels, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Pairwise, Patches,
+    Quantize, Softmax,
+};
 use crate::matrix::{MatMul, Product};
 use crate::{Done, Isa, Loops, Span};
 
@@ -74,6 +78,21 @@ impl Loops for Helium {
         linear::run(linear, input, weights, bias, out, scratch)
     }
 
+    fn channel_linear(
+        linear: &ChannelLinear,
+        input: &[i8],
+        weights: &[i8],
+        channels: Channels,
+        out: &mut [i8],
+        scratch: &mut [u8],
+    ) -> Done {
+        linear::run_channels(linear, input, weights, channels, out, scratch)
+    }
+
+    fn pairwise(pairwise: &Pairwise, width: usize, a: &[i8], b: &[i8], out: &mut [i8]) -> Done {
+        pairwise::run(pairwise, width, a, b, out)
+    }
+
     fn add(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
         elementwise::add(add, a, b, out);
     }
@@ -90,8 +109,8 @@ impl Loops for Helium {
         softmax::exponentials(softmax, row, max, out);
     }
 
-    fn average(patches: Patches) {
-        pool::average(patches);
+    fn average(patches: Patches, zero_point: i8) {
+        pool::average(patches, zero_point);
     }
 
     fn maximum(patches: Patches) {

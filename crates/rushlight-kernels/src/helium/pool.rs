@@ -39,30 +39,39 @@ macro_rules! reduce {
     };
 }
 
-pub fn average(patches: Patches) {
+pub fn average(patches: Patches, zero_point: i8) {
     // A row sums in 16 bits. Dividing by a reciprocal that is a little too large rounds halves away
     // from zero, and is exact up to this many pixels.
     let pixels = patches.rows * patches.columns;
-    if patches.columns > 256 || pixels > 2800 {
-        return AveragePool::reference(patches);
+    if patches.columns > 256 || pixels > if zero_point == 0 { 2800 } else { 2000 } {
+        return AveragePool::reference(patches, zero_point);
     }
     let reciprocal = ((1 << 31) / pixels.max(1) + 1).min(i32::MAX as usize);
+    let numbers = [pixels as i32 * -i32::from(zero_point), zero_point.into(), reciprocal as i32];
     for first in (0..patches.channels).step_by(8) {
         // SAFETY: see `Patches`; the predicate keeps within the channels.
         unsafe {
             reduce!(patches, first, 8,
-                ["vctp.16 {rows_left}", "vmov.i32 q1, #0"]
-                start ["vmov.i32 q2, #0", "vmov.i32 q3, #0"]
+                [
+                    "vctp.16 {rows_left}",
+                    "vmov.i32 q1, #0",
+                    "ldrd {rows_left}, lr, [{reciprocal}]",
+                    "vdup.32 q4, {rows_left}",
+                    "vdup.16 q5, lr",
+                    "ldr {reciprocal}, [{reciprocal}, #8]"
+                ]
+                start ["vmov q2, q4", "vmov q3, q4"]
                 pixel ["vldrbt.s16 q0, [r0]", "vadd.i16 q1, q1, q0"]
                 row ["vmovlb.s16 q0, q1", "vadd.i32 q2, q2, q0", "vmovlt.s16 q0, q1", "vadd.i32 q3, q3, q0", "vmov.i32 q1, #0"]
                 end [
                     "vqrdmulh.s32 q2, q2, {reciprocal}",
                     "vqrdmulh.s32 q3, q3, {reciprocal}",
                     "vmovnt.i32 q2, q3",
+                    "vadd.i16 q2, q2, q5",
                     "vpst",
                     "vstrbt.16 q2, [r1]"
                 ]
-                reciprocal = in(reg) reciprocal,
+                reciprocal = inout(reg) numbers.as_ptr() => _, out("q4") _, out("q5") _,
             );
         }
     }

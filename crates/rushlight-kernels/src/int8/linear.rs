@@ -1,31 +1,33 @@
-//! Products of a vector with weights, and of two computed matrices.
+//! Products of a vector with weights.
 
-use super::{dot, sum};
-use crate::operation::{cast_mut, product, span};
+use super::dot;
+use crate::operation::{cast, cast_mut, product};
 use crate::{Clamp, Done, Footprint, Io, Isa, Loops, Operation, Rescale, Scale, Span, tiling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WeightLayout {
     /// `[output][input]`.
     Exported,
-    /// The matrix cut into slabs of [`Linear::SLAB`] inputs, each `[output][input]`, so that one
+    /// The matrix cut into slabs of [`Matrix::SLAB`] inputs, each `[output][input]`, so that one
     /// pointer streams through a slab.
     Packed,
 }
 
-/// One row of a linear layer. Reads the row, the weights, and biases that include the row's zero point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Linear {
+pub struct Matrix {
     pub inputs: usize,
+    /// At least [`Self::LEAST_OUTPUTS`]. Narrower layers are pointwise convolutions of one pixel.
     pub outputs: usize,
     pub layout: WeightLayout,
-    pub scale: Scale,
-    pub zero_point: i8,
-    pub clamp: Clamp,
 }
 
-impl Linear {
+impl Matrix {
     pub const SLAB: usize = 64;
+    pub const LEAST_OUTPUTS: usize = 8;
+
+    pub fn new(inputs: usize, outputs: usize) -> Self {
+        Self { inputs, outputs, layout: WeightLayout::Exported }
+    }
 
     /// Where the weights for inputs from `first`, a multiple of `SLAB`, start, and the step between outputs.
     #[inline(always)]
@@ -36,19 +38,37 @@ impl Linear {
         }
     }
 
-    /// Whether this kernel takes such a layer. Others are pointwise convolutions of one pixel.
+    fn footprint(&self, channel_bytes: usize) -> Footprint {
+        let [weights, channels] = [self.inputs, channel_bytes].map(|each| product([each, self.outputs]));
+        Footprint::new([0..self.inputs, 0..weights, 0..channels], 0..self.outputs)
+    }
+
+    fn sum(&self, output: usize, input: &[i8], weights: &[i8], bias: &[i32]) -> Option<i32> {
+        input.chunks(Self::SLAB).enumerate().try_fold(*bias.get(output)?, |total, (index, values)| {
+            let (start, step) = self.slab(index * Self::SLAB);
+            Some(total.wrapping_add(dot(values, weights.get(start + output * step..)?)))
+        })
+    }
+}
+
+/// One row of a linear layer. Reads the row, the weights, and biases that include the row's zero point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Linear {
+    pub matrix: Matrix,
+    pub scale: Scale,
+    pub zero_point: i8,
+    pub clamp: Clamp,
+}
+
+impl Linear {
     pub fn suits(outputs: usize, scale: Scale) -> bool {
-        outputs >= 8 && (-23..0).contains(&scale.shift)
+        outputs >= Matrix::LEAST_OUTPUTS && (-23..0).contains(&scale.shift)
     }
 
     pub(crate) fn reference(&self, input: &[i8], weights: &[i8], bias: &[i32], out: &mut [i8]) -> Done {
-        for output in 0..self.outputs {
-            let mut total = *bias.get(output)?;
-            for (index, values) in input.chunks(Self::SLAB).enumerate() {
-                let (start, step) = self.slab(index * Self::SLAB);
-                total = total.wrapping_add(dot(values, weights.get(start + output * step..)?));
-            }
-            *out.get_mut(output)? = Rescale::new(self.zero_point, self.clamp).apply(self.scale, total);
+        let rescale = Rescale::new(self.zero_point, self.clamp);
+        for output in 0..self.matrix.outputs {
+            *out.get_mut(output)? = rescale.apply(self.scale, self.matrix.sum(output, input, weights, bias)?);
         }
         Some(())
     }
@@ -56,67 +76,92 @@ impl Linear {
 
 impl Operation for Linear {
     fn footprint(&self, _: Span) -> Footprint {
-        let (weights, bias) = (product([self.inputs, self.outputs]), product([self.outputs, 4]));
-        Footprint::new([0..self.inputs, 0..weights, 0..bias], 0..self.outputs)
+        self.matrix.footprint(4)
     }
 
     fn scratch_bytes(&self, isa: Isa) -> usize {
-        tiling::linear_scratch_bytes(self, isa)
+        tiling::linear_scratch_bytes(&self.matrix, isa)
     }
 
     fn macs(&self) -> u64 {
-        self.inputs as u64 * self.outputs as u64
+        self.matrix.inputs as u64 * self.matrix.outputs as u64
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let input = io.read(0)?.get(..self.inputs)?;
+        let input = io.read(0)?.get(..self.matrix.inputs)?;
         L::linear(self, input, io.read(1)?, io.read(2)?, cast_mut(io.write)?, io.scratch)
     }
 }
 
-/// Reads `[batch][row][depth]` and `[batch][column][depth]`. Offsets are added to the values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BatchMatMul {
-    pub batches: usize,
-    pub height: usize,
-    pub columns: usize,
-    pub depth: usize,
-    pub offsets: [i32; 2],
-    pub scale: Scale,
-    pub zero_point: i8,
+/// The biases and scales of a [`ChannelLinear`]'s outputs, which lie in this order. Every shift is negative.
+#[derive(Clone, Copy)]
+pub struct Channels<'a> {
+    pub biases: &'a [i32],
+    pub multipliers: &'a [i32],
+    pub shifts: &'a [i8],
 }
 
-impl Operation for BatchMatMul {
-    fn rows(&self) -> usize {
-        self.batches
+impl<'a> Channels<'a> {
+    /// For each output.
+    pub const BYTES: usize = 9;
+
+    pub(super) fn new(bytes: &'a [u8]) -> Option<Self> {
+        let (words, shifts) = bytes.split_at_checked(bytes.len() / Self::BYTES * 8)?;
+        let (biases, multipliers) = cast::<i32>(words)?.split_at_checked(shifts.len())?;
+        Some(Self { biases, multipliers, shifts: cast(shifts)? })
     }
 
-    fn footprint(&self, batches: Span) -> Footprint {
-        let matrices = |shape| span(&batches, product(shape));
-        let reads = [matrices([self.height, self.depth]), matrices([self.columns, self.depth])];
-        Footprint::new(reads, matrices([self.height, self.columns]))
+    /// Writes one output's numbers into the bytes of them all.
+    pub fn set(bytes: &mut [u8], output: usize, bias: i32, scale: Scale) -> Done {
+        let outputs = bytes.len() / Self::BYTES;
+        let words = bytes.as_chunks_mut().0;
+        *words.get_mut(output)? = bias.to_le_bytes();
+        *words.get_mut(outputs + output)? = scale.multiplier.to_le_bytes();
+        *bytes.get_mut(8 * outputs + output)? = scale.shift as u8;
+        Some(())
+    }
+}
+
+/// As [`Linear`], with a scale for each output that rounds once. Its third operand is its [`Channels`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChannelLinear {
+    pub matrix: Matrix,
+    pub zero_point: i8,
+    pub clamp: Clamp,
+}
+
+impl ChannelLinear {
+    #[inline(always)]
+    pub(crate) fn finish(&self, channels: &Channels, output: usize, sum: i32) -> Option<i8> {
+        let scale =
+            Scale { multiplier: *channels.multipliers.get(output)?, shift: *channels.shifts.get(output)? };
+        Some(Rescale::once(self.zero_point, self.clamp).apply(scale, sum))
+    }
+
+    pub(crate) fn reference(&self, input: &[i8], weights: &[i8], channels: Channels, out: &mut [i8]) -> Done {
+        for output in 0..self.matrix.outputs {
+            let sum = self.matrix.sum(output, input, weights, channels.biases)?;
+            *out.get_mut(output)? = self.finish(&channels, output, sum)?;
+        }
+        Some(())
+    }
+}
+
+impl Operation for ChannelLinear {
+    fn footprint(&self, _: Span) -> Footprint {
+        self.matrix.footprint(Channels::BYTES)
+    }
+
+    fn scratch_bytes(&self, isa: Isa) -> usize {
+        tiling::linear_scratch_bytes(&self.matrix, isa)
     }
 
     fn macs(&self) -> u64 {
-        product([self.batches, self.height, self.columns]) as u64 * self.depth as u64
+        self.matrix.inputs as u64 * self.matrix.outputs as u64
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let (left, right) = (io.read::<i8>(0)?, io.read::<i8>(1)?);
-        let ([left_offset, right_offset], rescale) =
-            (self.offsets, Rescale::new(self.zero_point, Clamp::NONE));
-        let out = cast_mut::<i8>(io.write)?.chunks_exact_mut(self.columns);
-        for (index, (out, row)) in out.zip(left.chunks_exact(self.depth)).enumerate() {
-            let shifted_sum = sum(row).wrapping_add(left_offset.wrapping_mul(self.depth as i32));
-            let columns =
-                right.get(index / self.height * self.columns * self.depth..)?.chunks_exact(self.depth);
-            for (out, column) in out.iter_mut().zip(columns) {
-                let offsets = shifted_sum
-                    .wrapping_mul(right_offset)
-                    .wrapping_add(sum(column).wrapping_mul(left_offset));
-                *out = rescale.apply(self.scale, dot(row, column).wrapping_add(offsets));
-            }
-        }
-        Some(())
+        let (input, channels) = (io.read(0)?.get(..self.matrix.inputs)?, Channels::new(io.reads[2])?);
+        L::channel_linear(self, input, io.read(1)?, channels, cast_mut(io.write)?, io.scratch)
     }
 }

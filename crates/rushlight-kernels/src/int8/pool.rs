@@ -44,7 +44,7 @@ fn footprint(window: &Window, channels: usize, rows: Span) -> Footprint {
 }
 
 #[inline(never)]
-fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: fn(Patches)) -> Done {
+fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: &dyn Fn(Patches)) -> Done {
     let (input, mut out, x) = (io.read::<i8>(0)?, cast_mut::<i8>(io.write)?, &window.x);
     let (first_row, row_step, interior) = (window.first_source(rows.start), x.input * channels, x.interior());
     for row in rows {
@@ -65,18 +65,24 @@ fn pool(window: &Window, channels: usize, rows: Span, io: Io, reduce: fn(Patches
     Some(())
 }
 
-/// Halves round away from zero.
+/// Halves round away from the zero point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AveragePool {
     pub window: Window,
     pub channels: usize,
+    pub zero_point: i8,
 }
 
 impl AveragePool {
-    pub(crate) fn reference(patches: Patches) {
+    pub(crate) fn reference(patches: Patches, zero_point: i8) {
         let count = ((patches.rows * patches.columns) as i32).max(1);
         let divide = |sum: i32| (sum.wrapping_add(sum.signum() * (count / 2)) / count) as i8;
-        patches.fold(0, |sum: i32, value| sum.wrapping_add(value.into()), divide);
+        let start = count.wrapping_mul(-i32::from(zero_point));
+        patches.fold(
+            start,
+            |sum: i32, value| sum.wrapping_add(value.into()),
+            |sum| divide(sum).wrapping_add(zero_point),
+        );
     }
 }
 
@@ -90,7 +96,7 @@ impl Operation for AveragePool {
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
-        pool(&self.window, self.channels, rows, io, L::average)
+        pool(&self.window, self.channels, rows, io, &|patches| L::average(patches, self.zero_point))
     }
 }
 
@@ -117,7 +123,7 @@ impl Operation for MaxPool {
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
-        pool(&self.window, self.channels, rows, Io { write: &mut *io.write, ..io }, L::maximum)?;
+        pool(&self.window, self.channels, rows, Io { write: &mut *io.write, ..io }, &L::maximum)?;
         self.clamp.narrow(cast_mut(io.write)?);
         Some(())
     }

@@ -1,6 +1,8 @@
 //! The engine of operators that need a whole row of a tensor at once.
 
+pub mod integers;
 pub mod order;
+pub mod resize;
 pub mod selection;
 pub mod signal;
 pub mod statistics;

@@ -2,7 +2,7 @@ use core::fmt;
 
 use rushlight_pte::{Method, Needs, OperatorName};
 
-use crate::lower::{Operators, Problem};
+use crate::lower::{Operators, Problem, TosaRefusal};
 
 /// Why a method could not be loaded.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -22,6 +22,8 @@ pub enum LoadError<'a> {
     #[cfg(feature = "ethos-u")]
     #[error("the Ethos-U delegate (instruction {instruction}) cannot run: {refusal}")]
     Npu { instruction: usize, refusal: super::Refusal<'a> },
+    #[error("the TOSA delegate (instruction {instruction}) cannot run: {refusal}")]
+    Tosa { instruction: usize, refusal: TosaRefusal },
     #[error("the method cannot run: {0}")]
     Method(Problem),
     #[error("loading needs {needed} bytes of memory, and was given {given}")]
@@ -67,7 +69,9 @@ impl<'a> Missing<'a> {
         let backends = self.needs.backends();
         #[cfg(feature = "ethos-u")]
         let backends = backends.filter(|backend| !super::npu::is_ours(backend));
-        backends.filter(|backend| self.available.extension(backend, "").is_none())
+        backends.filter(|backend| {
+            self.available.tosa_for(backend).is_none() && self.available.extension(backend, "").is_none()
+        })
     }
 }
 

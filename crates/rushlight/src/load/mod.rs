@@ -7,6 +7,7 @@ mod layout;
 mod npu;
 mod script;
 mod steps;
+mod tosa;
 mod values;
 
 use core::mem::MaybeUninit;
@@ -68,7 +69,9 @@ fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option
 /// A method, and what loading it takes.
 struct Survey<'a, 'd> {
     layout: Layout<'a, 'd>,
-    form: Result<Builder<'a, 'a>, Scripts>,
+    counted: Builder<'a, 'a>,
+    /// Set if the method takes a script.
+    scripts: Option<Scripts>,
     state_tensors: usize,
     bytes: usize,
 }
@@ -94,15 +97,18 @@ impl<'a, 'd> Loader<'a, 'd> {
         } else {
             builder.lower(&layout, &self.operators, &[])
         };
-        let (room, form) = match (lowered, self.operators.scripts) {
-            (Ok(()), _) => (builder.room(), Ok(builder)),
+        let (room, scripts) = match (lowered, self.operators.scripts) {
+            (Ok(()), _) => (builder.room(), None),
             (
                 Err(
                     LoadError::Method(Problem::Dynamic)
                     | LoadError::Operator { problem: Problem::Dynamic, .. },
                 ),
                 Some(scripts),
-            ) => ((scripts.room)(&layout)?, Err(scripts)),
+            ) => {
+                builder = Builder::default();
+                ((scripts.survey)(&layout, &self.operators, &mut builder)?, Some(scripts))
+            }
             (Err(error), _) => return Err(error),
         };
         let room = room
@@ -110,7 +116,8 @@ impl<'a, 'd> Loader<'a, 'd> {
             .with::<&[u8]>(2 + self.data.len());
         Ok(Survey {
             layout,
-            form,
+            counted: builder,
+            scripts,
             state_tensors,
             bytes: room.with::<StateTensor>(state_tensors).with::<State>(1).0,
         })
@@ -148,7 +155,8 @@ impl<'a, 'd> Loader<'a, 'd> {
         method: &str,
         memory: &'a mut [MaybeUninit<u8>],
     ) -> Result<Plan<'a>, LoadError<'a>> {
-        let Survey { layout, form, state_tensors, bytes } = self.survey::<SCRIPTED>(program, method)?;
+        let Survey { layout, counted, scripts, state_tensors, bytes } =
+            self.survey::<SCRIPTED>(program, method)?;
         let (method, too_small) = (layout.method, LoadError::Memory { needed: bytes, given: memory.len() });
         let memory = BumpInto::from_slice(memory.get_mut(..bytes).ok_or(too_small)?);
         let ids = method.inputs().iter().chain(method.outputs());
@@ -166,30 +174,31 @@ impl<'a, 'd> Loader<'a, 'd> {
         }
         let state = &*memory.alloc(State::new(tensors, layout.shared_bytes)).map_err(|_| too_small)?;
 
-        let (mut kernels, mut steps, mut script) = (&[][..], &[][..], None);
-        let arena_bytes = match form {
-            Ok(counted) => {
-                let mut builder = counted.with_tables(&memory).ok_or(too_small)?;
+        let mut builder = counted.with_tables(&memory).ok_or(too_small)?;
+        let (script, least_bytes) = match scripts {
+            None => {
                 for (info, id) in boundary.iter_mut().zip(ids) {
                     *info = describe(&layout.tensor(id as u32)?)?;
                 }
                 builder.lower(&layout, &self.operators, state.tensors)?;
-                let tables = builder.tables.ok_or(too_small)?;
-                (kernels, steps) =
-                    (&tables.kernels[..builder.step_count], &tables.steps[..builder.step_count]);
-                constants[usize::from(DERIVED)] = tables.derived;
-                let written = steps
-                    .iter()
-                    .flat_map(|step| [step.write, step.scratch])
-                    .filter(|buffer| buffer.space == Space::Arena);
-                written.fold(state.bytes, |end, buffer| end.max(buffer.span().end))
+                (None, state.bytes)
             }
-            Err(scripts) => {
-                let (loaded, arena_bytes) = (scripts.load)(&layout, &self.operators, &memory, boundary)?;
-                script = Some(loaded);
-                arena_bytes
+            Some(scripts) => {
+                let (script, bytes) =
+                    (scripts.load)(&layout, &self.operators, (&memory, &mut builder), boundary)?;
+                builder.keep_all();
+                (Some(script), bytes)
             }
         };
+        let tables = builder.tables.ok_or(too_small)?;
+        let (kernels, steps) = (&tables.kernels[..builder.step_count], &tables.steps[..builder.step_count]);
+        constants[usize::from(DERIVED)] = tables.derived;
+        let written = steps
+            .iter()
+            .flat_map(|step| [step.write, step.scratch])
+            .filter(|buffer| buffer.space == Space::Arena);
+        let end = written.fold(least_bytes, |end, buffer| end.max(buffer.span().end));
+        let arena_bytes = script.map_or(end, |script| end.next_multiple_of(4) + script.frame_bytes);
         let ((inputs, outputs), state) =
             (boundary.split_at(method.inputs().len()), Some(state).filter(|state| state.bytes > 0));
         Ok(Plan {

@@ -6,6 +6,8 @@ use rushlight_pte::{self as pte, OperatorName};
 use super::layout::{Layout, alias, dense, describe, item, lie_alike};
 #[cfg(feature = "ethos-u")]
 use super::npu::{self, Partition};
+use super::steps::Builder as Steps;
+use super::tosa::Unplaced;
 use super::{LoadError, Room, filled};
 use crate::lower::{Group, Id, Lowered, Operators, Problem, Value, Values, assign, require, reserve};
 use crate::script::{self, Entry, Frame, Instruction, Placed, Range, SCALAR_BYTES, Script};
@@ -14,19 +16,22 @@ use crate::{Buffer, DType, ISA, Space, TensorInfo};
 /// The means to load scripts, as pointers so that an image can leave them out.
 #[derive(Clone, Copy)]
 pub struct Scripts {
-    pub(super) room: for<'a> fn(&Layout<'a, '_>) -> Result<Room, LoadError<'a>>,
+    pub(super) survey: Survey,
     pub(super) load: Load,
 }
 
-/// Describes the inputs and outputs, and gives the script and its arena's size.
+/// Counts its steps, and gives the room for its other tables.
+type Survey = for<'a> fn(&Layout<'a, '_>, &Operators<'a>, &mut Steps) -> Result<Room, LoadError<'a>>;
+
+/// Describes the inputs and outputs, and gives the script and the arena that it needs beside its steps'.
 type Load = for<'a> fn(
     &Layout<'a, '_>,
     &Operators<'a>,
-    &BumpInto<'a>,
+    (&BumpInto<'a>, &mut Steps),
     &mut [TensorInfo],
 ) -> Result<(&'a Script<'a>, usize), LoadError<'a>>;
 
-pub const SCRIPTS: Scripts = Scripts { room, load };
+pub const SCRIPTS: Scripts = Scripts { survey, load };
 
 const NO_MEMORY: Problem = Problem::Other("its tables do not fit");
 const NO_VALUE: Problem = Problem::Other("it refers to a value that does not exist");
@@ -80,9 +85,18 @@ fn count<'a>(layout: &Layout<'a, '_>) -> Result<Counts, LoadError<'a>> {
     Ok(Counts { tensors, ..counts })
 }
 
-fn room<'a>(layout: &Layout<'a, '_>) -> Result<Room, LoadError<'a>> {
+fn survey<'a>(
+    layout: &Layout<'a, '_>,
+    operators: &Operators<'a>,
+    steps: &mut Steps,
+) -> Result<Room, LoadError<'a>> {
+    steps.lower_delegates(
+        (layout, operators),
+        (&mut Unplaced(layout), layout.planned_bytes),
+        &mut |_, _| (),
+    )?;
     let Counts { values, tensors, items, frame_bytes } = count(layout)?;
-    let tables = Room::default().with::<Entry>(values).with::<Placed>(tensors).with::<Id>(items);
+    let tables = steps.room().with::<Entry>(values).with::<Placed>(tensors).with::<Id>(items);
     Ok(tables
         .with::<Instruction>(layout.method.instructions().len())
         .with::<Script>(1)
@@ -201,6 +215,13 @@ impl<'a> Builder<'_, 'a> {
                     arguments: [start, self.items.len as u32],
                 }
             }
+            // Its steps come once the tensors have their places.
+            pte::Instruction::Delegate { delegate, arguments }
+                if operators.tosa_for(delegate.backend).is_some() =>
+            {
+                self.list(arguments)?;
+                Instruction::Steps([0; 2])
+            }
             pte::Instruction::Delegate { delegate, arguments } => {
                 let (arguments, start) = (self.list(arguments)?, self.items.len as u32);
                 let specs = delegate.compile_specs().flat_map(|(key, value)| [key.as_bytes(), value]);
@@ -287,7 +308,7 @@ impl<'a> Builder<'_, 'a> {
 fn load<'a>(
     layout: &Layout<'a, '_>,
     operators: &Operators<'a>,
-    memory: &BumpInto<'a>,
+    (memory, steps): (&BumpInto<'a>, &mut Steps),
     boundary: &mut [TensorInfo],
 ) -> Result<(&'a Script<'a>, usize), LoadError<'a>> {
     let (method, counts, nothing) =
@@ -333,16 +354,22 @@ fn load<'a>(
         values,
         tensors,
         items,
-        instructions,
+        instructions: &[],
         inputs,
         outputs,
         temporaries,
         frame_bytes,
         run: script::run,
     };
-    let script = &*memory.alloc(script).map_err(|_| NO_MEMORY)?;
+    let frame_bytes = filled(memory, frame_bytes, 0).ok_or(NO_MEMORY)?;
+    steps.lower_delegates(
+        (layout, operators),
+        (&mut Frame::new(&script, frame_bytes), temporaries),
+        &mut |index, steps| instructions[index] = Instruction::Steps(steps),
+    )?;
+    let script = &*memory.alloc(Script { instructions, ..script }).map_err(|_| NO_MEMORY)?;
 
-    let mut frame = Frame::new(script, filled(memory, frame_bytes, 0).ok_or(NO_MEMORY)?);
+    let mut frame = Frame::new(script, frame_bytes);
     for id in method.inputs() {
         if let (Value::Scalar(value), Some(Entry::Variable(_))) = (traced(id)?, values.get(id as usize)) {
             frame.assign(id as Id, value)?;
@@ -366,5 +393,5 @@ fn load<'a>(
         let place = script.tensor(id).filter(|tensor| index < method.inputs().len() && tensor.buffer.len > 0);
         require(place.is_none_or(|tensor| tensor.buffer.space == Space::Arena), "an input is a constant")?;
     }
-    Ok((script, rehearsal.arena_bytes + frame_bytes))
+    Ok((script, rehearsal.arena_bytes))
 }

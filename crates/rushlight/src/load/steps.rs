@@ -10,7 +10,8 @@ use super::npu;
 use super::values::FileValues;
 use super::{LoadError, Room, filled};
 use crate::lower::{
-    Arguments, Call, Emitted, Id, Lowered, Operators, Problem, Sink, Value, Values, View, require, reserve,
+    Arguments, Call, Emitted, Id, Lowered, Operators, Problem, Sink, TosaLowering, TosaRefusal, Value,
+    Values, View, require, reserve,
 };
 use crate::{Buffer, ISA, Space, StateTensor, Step};
 
@@ -40,7 +41,8 @@ impl Sink for Builder<'_, '_> {
         require(index < u16::MAX.into(), "a method is limited to 65,535 steps")?;
         self.kernels.0 += size_of_val(kernel).next_multiple_of(Room::ALIGNMENT);
         if let Some(tables) = &mut self.tables {
-            tables.kernels[index] = kernel.copy_to(tables.memory).ok_or("its kernels do not fit")?;
+            let slot = tables.kernels.get_mut(index).zip(kernel.copy_to(tables.memory));
+            slot.map(|(slot, kernel)| *slot = kernel).ok_or("its kernels do not fit")?;
             tables.steps[index] = step;
         }
         self.step_count += 1;
@@ -101,6 +103,14 @@ impl<'t, 'm> Builder<'t, 'm> {
                     })?;
                     continue;
                 }
+                Instruction::Delegate { delegate, arguments: ids } => {
+                    let lower = operators.tosa_for(delegate.backend).ok_or(Problem::Dynamic)?;
+                    values.instruction = index;
+                    let arguments =
+                        Arguments { values: &mut values, ids: ids.bytes().as_chunks().0, constants };
+                    self.lower_tosa(lower, (index, layout.text(delegate.payload)), arguments, temporaries)?;
+                    continue;
+                }
                 Instruction::Free => continue,
                 _ => return Err(Problem::Dynamic.into()),
             };
@@ -152,6 +162,27 @@ impl<'t, 'm> Builder<'t, 'm> {
             )?;
         }
         Ok(())
+    }
+
+    pub fn lower_tosa<'a>(
+        &mut self,
+        lower: TosaLowering,
+        (instruction, payload): (usize, Buffer),
+        arguments: Arguments,
+        temporaries: usize,
+    ) -> Result<(), LoadError<'a>> {
+        let Arguments { values, ids, constants } = arguments;
+        let arguments = Arguments { values, ids, constants };
+        let mut call = Call { arguments, sink: self, instruction: instruction as u16, isa: ISA, temporaries };
+        lower(&mut call, payload).map_err(|refusal| match refusal {
+            TosaRefusal::Graph(Problem::Dynamic) => Problem::Dynamic.into(),
+            refusal => LoadError::Tosa { instruction, refusal },
+        })
+    }
+
+    /// Makes the steps final, as a script's are.
+    pub fn keep_all(&mut self) {
+        self.tables.iter_mut().for_each(|tables| _ = tables.number(0..self.step_count));
     }
 
     fn redirect(&mut self, from: Buffer, to: Buffer) -> bool {

@@ -15,6 +15,8 @@ mod view;
 pub use self::arguments::{Arguments, Id, Value, Values};
 pub use self::call::{Call, Emitted, Sink, reserve};
 pub use self::dtype::{ALL_DTYPES, DTypes, Scalar, dtypes_for};
+#[cfg(feature = "load")]
+pub use self::ops::tosa::{TosaLowering, TosaRefusal, lower_tosa};
 pub use self::ops::{Group, assign};
 pub use self::registry::{Lowering, Operator, Operators, operator};
 #[cfg(feature = "host")]

@@ -23,6 +23,8 @@ pub struct Operators<'a> {
     /// For control flow, dynamic shapes and extensions.
     #[cfg(feature = "load")]
     pub scripts: Option<crate::load::Scripts>,
+    #[cfg(feature = "load")]
+    pub tosa: Option<super::TosaLowering>,
     #[cfg(all(feature = "load", feature = "ethos-u"))]
     pub npu: crate::load::NpuChoice<'a>,
 }
@@ -40,6 +42,8 @@ impl<'a> Operators<'a> {
         extensions: &[],
         #[cfg(feature = "load")]
         scripts: None,
+        #[cfg(feature = "load")]
+        tosa: None,
         #[cfg(all(feature = "load", feature = "ethos-u"))]
         npu: crate::load::NpuChoice::Any,
     };
@@ -49,12 +53,23 @@ impl<'a> Operators<'a> {
     #[cfg_attr(target_os = "none", inline)]
     pub fn all() -> Self {
         let table = const { &ops::table::<{ super::ALL_DTYPES }>() };
-        Self { table, scripts: Some(crate::load::SCRIPTS), ..Self::EMPTY }
+        Self {
+            table,
+            scripts: Some(crate::load::SCRIPTS),
+            tosa: Some(super::lower_tosa::<{ super::ALL_DTYPES }>),
+            ..Self::EMPTY
+        }
     }
 
     #[inline(never)]
     pub fn find(&self, name: &str, overload: &str) -> Option<&'a Operator> {
         self.table.iter().find(|operator| operator.names.iter().any(|full| is_called(full, name, overload)))
+    }
+
+    /// The lowering of this backend's delegates, if they are TOSA graphs and the image has one.
+    #[cfg(feature = "load")]
+    pub fn tosa_for(&self, backend: &str) -> Option<super::TosaLowering> {
+        self.tosa.filter(|_| backend == rushlight_tosa::BACKEND)
     }
 
     pub fn extension(&self, name: &str, overload: &str) -> Option<&'a Extension<'a>> {

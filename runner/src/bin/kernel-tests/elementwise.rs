@@ -1,6 +1,8 @@
 //! Random elementwise operators.
 
-use rushlight::kernels::int8::{Add, Addend, Dequantize, Lookup, Mul, Pairing, Quantize, Softmax};
+use rushlight::kernels::int8::{
+    Add, Addend, Combine, Dequantize, Lookup, Mul, Pairing, Pairwise, Quantize, Second, Softmax, Widening,
+};
 use rushlight::kernels::{DenseCopy, Fill, Scale, Strided, StridedCopy};
 
 use crate::bench::{Bench, Data};
@@ -25,7 +27,28 @@ fn add(bench: &mut Bench) {
     bench.check(&add, [Data::Bytes; 3]);
 }
 
+fn pairwise(bench: &mut Bench) {
+    let combine = bench.pick(&[Combine::Sum, Combine::Difference, Combine::Product]);
+    let (shifts, usual) = if combine == Combine::Product { (1..=1, -9..=-6) } else { (15..=22, -21..=-17) };
+    let widenings = [(); 2].map(|()| {
+        let (usual, any) = (bench.scale(shifts.clone()), bench.scale(0..=22));
+        Widening { zero_point: bench.zero_point(), scale: bench.pick(&[usual, usual, any]) }
+    });
+    let (usual, extreme) = (bench.scale(usual), bench.scale(-31..=1));
+    let mut scale = bench.pick(&[usual, usual, usual, extreme]);
+    // Exchanging a difference's operands negates it.
+    scale.multiplier *= bench.pick(&[1, 1, -1]);
+    let second = bench.pick(&[Second::EveryValue, Second::OneRow, Second::OneForEachRow, Second::OneValue]);
+    let (rows, width, zero_point, clamp) =
+        (bench.size(1..=5), bench.size(1..=30), bench.zero_point(), bench.clamp());
+    bench.check(
+        &Pairwise { rows, width, second, widenings, combine, scale, zero_point, clamp },
+        [Data::Bytes; 3],
+    );
+}
+
 pub fn check_all(bench: &mut Bench) {
+    pairwise(bench);
     add(bench);
     let input_zero_points = [(); 2].map(|()| {
         let (usual, moved) = (bench.zero_point().into(), bench.rng.i16(-400..400));

@@ -2,7 +2,10 @@
 
 use bytemuck::{Zeroable, cast_slice};
 use rushlight::kernels::float::{FloatConv, Planes};
-use rushlight::kernels::int8::{AveragePool, Conv, Depthwise, Linear, MaxPool, TransposedConv, WeightLayout};
+use rushlight::kernels::int8::{
+    AveragePool, BatchMatMul, ChannelLinear, Channels, Conv, Depthwise, Linear, Matrix, MaxPool,
+    TransposedConv, WeightLayout,
+};
 use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::tiling::ConvTiling;
 use rushlight::kernels::{Axis, BLOCK, Block, Rescale, Window};
@@ -34,10 +37,13 @@ fn kernel_size(bench: &mut Bench) -> [usize; 2] {
     bench.pick(&[any, any, [3, 3], [3, 3], [1, 1], [2, 2]])
 }
 
+fn rescale(bench: &mut Bench) -> Rescale {
+    bench.pick(&[Rescale::new, Rescale::new, Rescale::once])(bench.zero_point(), bench.clamp())
+}
+
 /// Scales that mostly leave results unsaturated, with some of every extreme.
 fn blocks(bench: &mut Bench, depth: usize) -> ([Block; MOST_BLOCKS], Rescale) {
-    let (mut blocks, mut rescale) =
-        ([Block::zeroed(); MOST_BLOCKS], Rescale::new(bench.zero_point(), bench.clamp()));
+    let (mut blocks, mut rescale) = ([Block::zeroed(); MOST_BLOCKS], rescale(bench));
     let usual = -6 - i64::from(depth.ilog2() / 2);
     let (lowest, highest, most_bias) = bench.pick(&[
         (usual - 2, usual + 1, 20_000),
@@ -159,21 +165,31 @@ fn linear(bench: &mut Bench) {
     let layout = if packed { WeightLayout::Packed } else { WeightLayout::Exported };
     let (most_bias, lowest) = bench.pick(&[(20_000, -11), (20_000, -11), (i32::MAX, -23)]);
     let biases: [i32; 180] = core::array::from_fn(|_| bench.rng.i32(-most_bias..=most_bias));
-    let linear = Linear {
-        inputs,
-        outputs,
-        layout,
-        scale: bench.scale(lowest..=-1),
-        zero_point: bench.zero_point(),
-        clamp: bench.clamp(),
-    };
+    let (matrix, zero_point, clamp) = (Matrix { inputs, outputs, layout }, bench.zero_point(), bench.clamp());
+    let linear = Linear { matrix, scale: bench.scale(lowest..=-1), zero_point, clamp };
     bench.check(&linear, [Data::Bytes, Data::Bytes, Data::Given(cast_slice(&biases))]);
+
+    let mut channels = [0; 180 * Channels::BYTES];
+    let channels = &mut channels[..outputs * Channels::BYTES];
+    for (output, &bias) in biases[..outputs].iter().enumerate() {
+        Channels::set(channels, output, bias, bench.scale(lowest - 8..=-1)).expect("in range");
+    }
+    bench.check(
+        &ChannelLinear { matrix, zero_point, clamp },
+        [Data::Bytes, Data::Bytes, Data::Given(channels)],
+    );
+
+    let [batches, height, columns, depth] = [2, 4, 20, 70].map(|most| bench.size(1..=most));
+    let (offsets, scale) = ([(); 2].map(|()| -i32::from(bench.zero_point())), bench.scale(-12..=0));
+    let product = BatchMatMul { batches, height, columns, depth, offsets, scale, rescale: rescale(bench) };
+    bench.check(&product, [Data::Bytes; 3]);
 }
 
 fn pools(bench: &mut Bench) {
     let size = kernel_size(bench);
     let (window, channels) = (window(bench, size, false), bench.size(1..=35));
-    bench.check(&AveragePool { window, channels }, [Data::Bytes; 3]);
+    let zero_point = bench.zero_point();
+    bench.check(&AveragePool { window, channels, zero_point }, [Data::Bytes; 3]);
     let clamp = bench.clamp();
     bench.check(&MaxPool { window, channels, clamp }, [Data::Bytes; 3]);
 
@@ -181,7 +197,7 @@ fn pools(bench: &mut Bench) {
     let (any, whole) = (bench.size(1..=60), |size| Axis { kernel: size, output: 1, ..Axis::identity(size) });
     let [y, x] = bench.pick(&[[any, 47], [any, 47], [any % 11 + 1, 256], [2, 257]]).map(whole);
     let channels = bench.size(1..=3);
-    bench.check(&AveragePool { window: Window { batches: 1, y, x }, channels }, [Data::Bytes; 3]);
+    bench.check(&AveragePool { window: Window { batches: 1, y, x }, channels, zero_point }, [Data::Bytes; 3]);
 }
 
 fn float_conv(bench: &mut Bench) {

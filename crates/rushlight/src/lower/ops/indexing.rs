@@ -14,9 +14,9 @@ use crate::lower::{Call, DTypes, Lowered, Problem, require};
 
 /// Some elements of a tensor: a view that stands still along the indexed dimensions, and the int32
 /// offsets, which broadcast to it, that displace it.
-struct Selection {
-    view: View,
-    offsets: View,
+pub struct Selection {
+    pub view: View,
+    pub offsets: View,
 }
 
 fn assigning(view: &View) -> Transfer {
@@ -44,7 +44,7 @@ impl Selection {
     }
 
     #[inline(never)]
-    fn read_into(&self, call: &mut Call, out: &View) -> Lowered {
+    pub fn read_into(&self, call: &mut Call, out: &View) -> Lowered {
         call.emit(
             &self.kernel(out, false, assigning(out))?,
             &[self.view.buffer, self.offsets.buffer],
@@ -59,7 +59,7 @@ impl Selection {
 
     /// Adding needs a wide dtype.
     #[inline(never)]
-    fn write<const D: DTypes>(&self, call: &mut Call, values: &View, adds: bool) -> Lowered {
+    pub fn write<const D: DTypes>(&self, call: &mut Call, values: &View, adds: bool) -> Lowered {
         let values = call.cast::<D>(values, self.view.dtype)?;
         let transfer =
             if adds { choose(typed!(wide indexed::accumulate), values.dtype)? } else { assigning(&values) };
@@ -73,7 +73,7 @@ impl Selection {
 
 /// Adds `index`, into a dimension of `size` and `stride`, to some offsets. With `wraps` it may be negative.
 #[inline(never)]
-fn offsets<const D: DTypes>(
+pub fn offsets<const D: DTypes>(
     call: &mut Call,
     so_far: Option<View>,
     index: &View,

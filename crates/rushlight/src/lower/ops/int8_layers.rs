@@ -1,9 +1,9 @@
 //! The `cortex_m` layers with weights or windows.
 
 use rushlight_kernels::int8::{
-    AveragePool, BatchMatMul, Conv, Depthwise, Linear, MaxPool, TransposedConv, WeightLayout, sum,
+    AveragePool, BatchMatMul, Conv, Depthwise, Linear, Matrix, MaxPool, TransposedConv, sum,
 };
-use rushlight_kernels::{BLOCK, Block, Rescale, Scale, Window};
+use rushlight_kernels::{BLOCK, Block, Clamp, Rescale, Scale, Window};
 
 use super::int8::scale;
 use super::window::{Fit, Sliding, flat, triple, volume};
@@ -60,7 +60,7 @@ fn weights<'a>(call: &Call<'a>, rank: usize) -> Result<(View, &'a [i8]), Problem
 }
 
 /// Fills the [`Block`]s of `groups` of `outputs` channels, from each channel's bias and scale.
-fn blocks(
+pub fn blocks(
     call: &mut Call,
     [groups, outputs, depth]: [usize; 3],
     rescale: &mut Rescale,
@@ -91,7 +91,7 @@ fn quantization(
     first: usize,
     shape @ [groups, outputs, _]: [usize; 3],
     filter_sum: &dyn Fn(usize) -> i32,
-) -> Result<(i8, Rescale, Buffer), Problem> {
+) -> Quantization {
     let (zero_point, channels) = (call.offset(first)?, groups * outputs);
     let mut rescale = Rescale::new(call.int(first + 1)?, call.clamp(first + 4, first + 5)?);
     let (multipliers, shifts) =
@@ -144,29 +144,45 @@ pub fn depthwise(call: &mut Call, naming: Naming) -> Lowered {
     let (filters, values) = weights(call, 4)?;
     let [one, height, width, channels, ..] = filters.sizes;
     let sliding = Sliding::convolution(call, [1, height, width], [3, 5], 2)?;
-    let (input, out, mut window) = images(call, naming, &sliding, Fit::Floor, Some(channels))?;
-    let groups = input.sizes[1];
-    let (multiplier, taps) = (call.int::<usize>(6)?, height * width);
-    require(one == 1 && groups.checked_mul(multiplier) == Some(channels), CHANNELS)?;
-    let filter = |channel: usize| values[channel..].iter().step_by(channels);
-    let filter_sum = |channel| filter(channel).fold(0, |sum: i32, &weight| sum.wrapping_add(weight.into()));
+    let (input, out, window) = images(call, naming, &sliding, Fit::Floor, Some(channels))?;
+    require(one == 1 && input.sizes[1].checked_mul(call.int(6)?) == Some(channels), CHANNELS)?;
+    let filter = |channel: usize| values[channel..].iter().step_by(channels).copied();
+    depthwise_layer(call, [input, out], window, (filters.buffer, filter), |call, shape, filter_sum| {
+        quantization(call, 7, shape, filter_sum)
+    })
+}
+
+/// The input's zero point, what follows the scaling, and the [`Block`]s.
+type Quantization = Result<(i8, Rescale, Buffer), Problem>;
+
+/// `filter` gives an output channel's weights. `quantization` is told the shape for [`blocks`], and each filter's sum.
+pub fn depthwise_layer<Filter: Iterator<Item = i8>>(
+    call: &mut Call,
+    [input, out]: [View; 2],
+    mut window: Window,
+    (weights, filter): (Buffer, impl Fn(usize) -> Filter),
+    quantization: impl FnOnce(&mut Call, [usize; 3], &dyn Fn(usize) -> i32) -> Quantization,
+) -> Lowered {
+    let (groups, channels, taps) = (input.sizes[1], out.sizes[1], window.taps());
+    let multiplier = channels / groups;
+    let filter_sum = |channel| filter(channel).fold(0, |sum: i32, weight| sum.wrapping_add(weight.into()));
     // Several filters on each channel make it a grouped convolution. Gathering a group's single bytes
     // is slow, so few groups do better as one dense layer whose other weights are zero.
     let merged = if multiplier > 1 && groups * multiplier <= 48 { groups } else { 1 };
     let shape = if multiplier > 1 && merged == 1 { [groups, multiplier, taps] } else { [1, channels, taps] };
-    let (padding_value, rescale, blocks) = quantization(call, 7, shape, &filter_sum)?;
+    let (padding_value, rescale, blocks) = quantization(call, shape, &filter_sum)?;
     if multiplier == 1 {
         // One column is the same memory as one row, and the kernels run along rows.
         if window.x.is_identity() && window.x.input == 1 {
             (window.y, window.x) = (window.x, window.y);
         }
         let depthwise = Depthwise { window, channels, padding_value, rescale };
-        return call.emit_in(&CHANNELS_LAST, &depthwise, &input, [filters.buffer, blocks], &out);
+        return call.emit_in(&CHANNELS_LAST, &depthwise, &input, [weights, blocks], &out);
     }
-    let (transposed, bytes) = call.derive(values.len().saturating_mul(merged))?;
+    let (transposed, bytes) = call.derive((channels * taps).saturating_mul(merged))?;
     for (channel, row) in bytes.unwrap_or_default().chunks_exact_mut(taps * merged).enumerate() {
         let places = row[channel / multiplier % merged..].iter_mut().step_by(merged);
-        places.zip(filter(channel)).for_each(|(byte, &weight)| *byte = weight as u8);
+        places.zip(filter(channel)).for_each(|(byte, weight)| *byte = weight as u8);
     }
     let conv = Conv::new(window, [groups / merged, merged, multiplier * merged], padding_value, rescale);
     call.emit_in(&CHANNELS_LAST, &conv, &input, [transposed, blocks], &out)
@@ -201,7 +217,7 @@ pub fn linear(call: &mut Call) -> Lowered {
             buffer
         };
         let Rescale { zero_point, clamp, .. } = rescale;
-        let linear = Linear { inputs, outputs, layout: WeightLayout::Exported, scale, zero_point, clamp };
+        let linear = Linear { matrix: Matrix::new(inputs, outputs), scale, zero_point, clamp };
         return call.emit_in(&CONTIGUOUS, &linear, &input, [matrix.buffer, biases], &out);
     }
     let blocks = blocks(call, [1, outputs, inputs], &mut rescale, &|output| Ok((bias_of(output), scale)))?;
@@ -225,7 +241,7 @@ pub fn batch_matmul(call: &mut Call) -> Lowered {
         depth,
         offsets,
         scale: call.scale(5)?,
-        zero_point: call.int(4)?,
+        rescale: Rescale::new(call.int(4)?, Clamp::NONE),
     };
     let right = call.arranged(&right, &CONTIGUOUS)?;
     call.emit_in(&CONTIGUOUS, &product, &left, [right.buffer, Buffer::NONE], &out)
@@ -243,7 +259,7 @@ fn pool<K: Emitted>(
 }
 
 pub fn average_pool(call: &mut Call, naming: Naming) -> Lowered {
-    pool(call, naming, 4, |window, channels| AveragePool { window, channels })
+    pool(call, naming, 4, |window, channels| AveragePool { window, channels, zero_point: 0 })
 }
 
 pub fn max_pool(call: &mut Call, naming: Naming) -> Lowered {

@@ -13,6 +13,8 @@ mod products;
 mod quantization;
 mod reduction;
 mod signal;
+#[cfg(feature = "load")]
+pub mod tosa;
 mod window;
 
 use core::cmp::Ordering;

@@ -304,7 +304,7 @@ pub fn margins(call: &Call, input: &View) -> Result<Margins, Problem> {
     Ok(margins)
 }
 
-pub fn padded_output(call: &mut Call, input: &View, margins: &Margins) -> Result<View, Problem> {
+pub fn padded_shape(input: &View, margins: &Margins) -> Result<Shape, Problem> {
     require(
         margins.as_flattened().iter().all(|amount| amount.unsigned_abs() < 1 << 30),
         "its padding is too large",
@@ -312,12 +312,26 @@ pub fn padded_output(call: &mut Call, input: &View, margins: &Margins) -> Result
     let grown = |(&size, [before, after]): (&usize, &[i64; 2])| {
         (size as i64 + before + after).try_into().unwrap_or(usize::MAX)
     };
-    call.typed_output(input.dtype, &input.shape().iter().zip(margins).map(grown).collect::<Shape>())
+    Ok(input.shape().iter().zip(margins).map(grown).collect())
 }
 
-fn pad_with(call: &mut Call, mut input: View, margins: &Margins, value: crate::lower::Scalar) -> Lowered {
+pub fn padded_output(call: &mut Call, input: &View, margins: &Margins) -> Result<View, Problem> {
+    call.typed_output(input.dtype, &padded_shape(input, margins)?)
+}
+
+fn pad_with(call: &mut Call, input: View, margins: &Margins, value: crate::lower::Scalar) -> Lowered {
     let out = padded_output(call, &input, margins)?;
-    let mut inside = out;
+    pad_into(call, input, margins, value, &out)
+}
+
+pub fn pad_into(
+    call: &mut Call,
+    mut input: View,
+    margins: &Margins,
+    value: crate::lower::Scalar,
+    out: &View,
+) -> Lowered {
+    let mut inside = *out;
     for (dim, &[before, after]) in margins.iter().enumerate() {
         let len = (input.sizes[dim] as i64 + before.min(0) + after.min(0)).max(0) as usize;
         let start = |amount: i64| if len == 0 { 0 } else { amount.max(0) as usize };
@@ -326,9 +340,9 @@ fn pad_with(call: &mut Call, mut input: View, margins: &Margins, value: crate::l
     }
     let grows = out.elements() > input.elements();
     if grows {
-        call.fill(value, &out)?;
+        call.fill(value, out)?;
     }
-    call.copy_into(&input, &inside, &out, grows)
+    call.copy_into(&input, &inside, out, grows)
 }
 
 pub fn pad(call: &mut Call) -> Lowered {

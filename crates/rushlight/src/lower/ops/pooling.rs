@@ -11,11 +11,11 @@ use crate::lower::dtype::typed;
 use crate::lower::{Call, DTypes, Lowered, Problem, View, require};
 
 /// Argument 0 in a wide dtype, and the windows over it.
-struct Windows {
-    input: View,
-    spatial: usize,
-    axes: [Axis; 3],
-    adaptive: bool,
+pub struct Windows {
+    pub input: View,
+    pub spatial: usize,
+    pub axes: [Axis; 3],
+    pub adaptive: bool,
 }
 
 impl Windows {
@@ -73,7 +73,7 @@ impl Windows {
 
     /// `dtype` is what the pooling gives.
     #[inline(never)]
-    fn pool<const D: DTypes>(
+    pub fn pool<const D: DTypes>(
         &self,
         call: &mut Call,
         pooling: Typed<Pooling>,
@@ -100,8 +100,12 @@ impl Windows {
 
     fn average<const D: DTypes>(&self, call: &mut Call, divisor: Divisor) -> Lowered {
         let out = self.output(call, call.count().wrapping_sub(2))?;
+        self.average_into::<D>(call, divisor, &out)
+    }
+
+    pub fn average_into<const D: DTypes>(&self, call: &mut Call, divisor: Divisor, out: &View) -> Lowered {
         let Some(windows) = self.unfolded() else {
-            return self.pool::<D>(call, typed!(wide volume::average), divisor, self.input.dtype, &out);
+            return self.pool::<D>(call, typed!(wide volume::average), divisor, self.input.dtype, out);
         };
         let taps = windows.sizes[5..].iter().product::<usize>() as i32;
         call.reduce::<D>(typed!(wide reduce::sum), divisor.0.unwrap_or(taps), &windows, &out.with_rank(8, 5)?)
@@ -113,12 +117,16 @@ impl Windows {
         if !call.values.is_unread(call.id(first + 1)?) {
             self.pool::<D>(call, typed!(wide volume::largest_index), (None, false), I64, &indices)?;
         }
+        self.largest_into::<D>(call, &values)
+    }
+
+    pub fn largest_into<const D: DTypes>(&self, call: &mut Call, values: &View) -> Lowered {
         match self.unfolded() {
             Some(windows) => {
                 call.reduce::<D>(typed!(wide reduce::largest), 1, &windows, &values.with_rank(8, 5)?)
             }
             None => {
-                self.pool::<D>(call, typed!(wide volume::largest), (None, false), self.input.dtype, &values)
+                self.pool::<D>(call, typed!(wide volume::largest), (None, false), self.input.dtype, values)
             }
         }
     }

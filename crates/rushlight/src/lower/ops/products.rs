@@ -2,7 +2,7 @@
 
 use rushlight_kernels::float::{FloatConv, Planes};
 use rushlight_kernels::matrix::MatMul;
-use rushlight_kernels::volume::{self, Correlation};
+use rushlight_kernels::volume::{self, Correlating, Correlation};
 use rushlight_kernels::{Axis, Window, functions as f, reduce};
 
 use super::reduction::{Along, EVERY};
@@ -26,10 +26,20 @@ fn grouped(view: View, dim: usize, groups: usize) -> Result<View, Problem> {
     Ok(view)
 }
 
-/// Of views in the forms that [`Correlation`] names.
-#[inline(never)]
 fn correlate<const D: DTypes>(
     call: &mut Call,
+    views: [View; 3],
+    axes: [Axis; 3],
+    transposed: bool,
+) -> Lowered {
+    correlate_with(call, choose(typed!(wide volume::correlate), views[2].dtype)?, views, axes, transposed)
+}
+
+/// Of views in the forms that [`Correlation`] names.
+#[inline(never)]
+pub fn correlate_with(
+    call: &mut Call,
+    routine: Correlating,
     [input, filter, out]: [View; 3],
     axes: [Axis; 3],
     transposed: bool,
@@ -47,8 +57,8 @@ fn correlate<const D: DTypes>(
         input: strides(&input),
         output: strides(&out),
         filter: strides(&filter),
-        element_bytes: out.dtype.size(),
-        routine: choose(typed!(wide volume::correlate), out.dtype)?,
+        element_bytes: [input, filter, out].map(|view| view.dtype.size()),
+        routine,
     };
     call.emit(&correlation, &[input.buffer, filter.buffer], out.buffer)
 }
@@ -76,11 +86,11 @@ fn add_bias<const D: DTypes>(
 }
 
 /// A layer's arguments from its stride on, which is at `first`.
-struct Layer {
-    axes: [Axis; 3],
-    spatial: usize,
-    transposed: bool,
-    groups: usize,
+pub struct Layer {
+    pub axes: [Axis; 3],
+    pub spatial: usize,
+    pub transposed: bool,
+    pub groups: usize,
 }
 
 impl Layer {
@@ -98,12 +108,12 @@ impl Layer {
         Ok(Self { axes: sliding.over(&volume(input, spatial)?, fit)?, spatial, transposed, groups })
     }
 
-    fn images(&self, view: &View) -> Result<View, Problem> {
+    pub fn images(&self, view: &View) -> Result<View, Problem> {
         grouped(volume(view, self.spatial)?, 1, self.groups)
     }
 
     /// As `[group, output, input, z, y, x]`.
-    fn filters(&self, weights: &View) -> Result<View, Problem> {
+    pub fn filters(&self, weights: &View) -> Result<View, Problem> {
         let filters = grouped(volume(weights, self.spatial)?, 0, self.groups)?;
         Ok(if self.transposed { filters.transposed(1, 2) } else { filters })
     }
@@ -153,12 +163,23 @@ pub fn convolution<const D: DTypes>(call: &mut Call) -> Lowered {
     let layer = Layer::new(call, 3, &input, &weights)?;
     let channels = layer.groups.saturating_mul(layer.filters(&weights)?.sizes[1]);
     let out = call.output(&output_shape(&input, layer.spatial, channels, &layer.axes))?;
-    let (dtype, bias) = (out.dtype.wide(), bias::<D>(call, 2, &out)?);
+    let bias = bias::<D>(call, 2, &out)?;
+    convolve::<D>(call, &layer, [input, weights, out], bias)
+}
+
+/// The bias is dense, and in the dtype that `out` is computed in.
+pub fn convolve<const D: DTypes>(
+    call: &mut Call,
+    layer: &Layer,
+    [input, weights, out]: [View; 3],
+    bias: Option<View>,
+) -> Lowered {
+    let dtype = out.dtype.wide();
     let (input, filters) =
         (call.cast::<D>(&input, dtype)?, layer.filters(&call.cast::<D>(&weights, dtype)?)?);
     if dtype == F32 && layer.axes[0] == Axis::identity(1) && input.elements() > 0 {
         let result = call.staged(&out, F32, &out.order())?;
-        convolve_floats(call, &layer, [input, filters, result], bias)?;
+        convolve_floats(call, layer, [input, filters, result], bias)?;
         return call.convert::<D>(&result, &out);
     }
     let product = call.temporary(dtype, out.shape(), &out.order())?;
