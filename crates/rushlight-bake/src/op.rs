@@ -75,7 +75,7 @@ macro_rules! ops {
 
 ops! {
     Conv, Depthwise, TransposedConv, Linear, ChannelLinear, BatchMatMul, AveragePool, MaxPool, Softmax,
-    Add, Mul, Pairwise, Div, Extremum, Lookup, Quantize, Dequantize,
+    Add, Mul, Pairwise, Div, Extremum, Lookup, Quantize, QuantizePlanes, Dequantize,
     FloatConv, MatMul, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
     DenseCopy, StridedCopy, Fill, NpuJob,
 }
@@ -106,6 +106,7 @@ impl Op {
             Self::Add(add) => add.halved_first([(); 2]).is_some(),
             Self::Mul(mul) => isa == Isa::Helium && mul.scale.shift < 0,
             Self::Quantize(quantize) => !quantize.wide,
+            Self::QuantizePlanes(_) => true,
             Self::Dequantize(dequantize) => isa == Isa::Helium && !dequantize.wide,
             Self::AveragePool(_)
             | Self::MaxPool(_)

@@ -51,6 +51,7 @@ impl Operation for StridedCopy {
             let (from, to) = (from.get(from_at * bytes..)?, to.get_mut(to_at * bytes..)?);
             match bytes {
                 _ if to_step == bytes && from_step == bytes => L::copy(from.get(..count * bytes)?, to),
+                1 => L::copy_bytes((from, from_step), (to, to_step), count),
                 4 => L::copy_words((from, from_step), (to, to_step), count),
                 _ => L::copy_pieces((from, from_step), (to, to_step), count, bytes),
             }

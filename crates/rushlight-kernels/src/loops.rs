@@ -122,6 +122,11 @@ pub trait Loops: Sized {
         })
     }
 
+    /// And for single bytes.
+    fn copy_bytes(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
+        Self::copy_pieces(from, to, count, 1)
+    }
+
     fn fill(value: i8, to: &mut [i8]) {
         to.fill(value);
     }

@@ -50,25 +50,26 @@ pub fn copy_pieces(from: (&[i8], usize), to: (&mut [i8], usize), count: usize, b
     Some(())
 }
 
+/// Of one byte, or of four.
 #[inline(always)]
-pub fn copy_words(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
-    holds(from.0.len(), count, from.1, 4)?;
-    holds(to.0.len(), count, to.1, 4)?;
-    (from.0.as_ptr().addr() | from.1 | to.0.as_ptr().addr() | to.1).is_multiple_of(4).then_some(())?;
-    // SAFETY: `holds` checked every word, each is aligned, and tail predication keeps to them.
+pub fn copy_items<const BYTES: usize>(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
+    holds(from.0.len(), count, from.1, BYTES)?;
+    holds(to.0.len(), count, to.1, BYTES)?;
+    (from.0.as_ptr().addr() | from.1 | to.0.as_ptr().addr() | to.1).is_multiple_of(BYTES).then_some(())?;
+    // SAFETY: `holds` checked every item, each is aligned, and tail predication keeps to them.
     unsafe {
         vector_asm!(["q0" "q1" "q2"]
             "vidup.u32 q1, r0, #1",
             "vmul.i32 q2, q1, {to_step}",
             "vmul.i32 q1, q1, {from_step}",
             "dlstp.32 lr, {count}",
-            "2: vldrw.u32 q0, [{from}, q1]",
+            "2: .if {bytes} == 4; vldrw.u32 q0, [{from}, q1]; .else; vldrb.u32 q0, [{from}, q1]; .endif",
             "add {from}, {from}, {from_step}, lsl #2",
-            "vstrw.32 q0, [{to}, q2]",
+            ".if {bytes} == 4; vstrw.32 q0, [{to}, q2]; .else; vstrb.32 q0, [{to}, q2]; .endif",
             "add {to}, {to}, {to_step}, lsl #2",
             "letp lr, 2b",
             from = inout(reg) from.0.as_ptr() => _, from_step = in(reg) from.1, count = in(reg) count,
-            to = inout(reg) to.0.as_mut_ptr() => _, to_step = in(reg) to.1, inout("r0") 0 => _,
+            to = inout(reg) to.0.as_mut_ptr() => _, to_step = in(reg) to.1, inout("r0") 0 => _, bytes = const BYTES,
         );
     }
     Some(())

@@ -119,7 +119,7 @@ fn each_range(
     mut scratch: &mut [u8],
     mut finish: impl FnMut(Span, &[i32]) -> Done,
 ) -> Done {
-    let (&Matrix { inputs, outputs, .. }, whole) = (matrix, linear.inputs & !(Matrix::SLAB - 1));
+    let (&Matrix { inputs, outputs, .. }, whole) = (matrix, matrix.inputs & !(Matrix::SLAB - 1));
     holds(weights.len(), outputs, inputs, inputs)?;
     let (input, sums) = (input.get(..inputs)?, carve::<i32>(&mut scratch, LINEAR_OUTPUTS.min(outputs))?);
     let mut end = 0;

@@ -132,7 +132,12 @@ impl Loops for Helium {
 
     #[inline(always)]
     fn copy_words(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
-        bytes::copy_words(from, to, count)
+        bytes::copy_items::<4>(from, to, count)
+    }
+
+    #[inline(always)]
+    fn copy_bytes(from: (&[i8], usize), to: (&mut [i8], usize), count: usize) -> Done {
+        bytes::copy_items::<1>(from, to, count)
     }
 
     #[inline(always)]

@@ -96,6 +96,7 @@ unsafe fn narrow<const ANY: bool, const ONCE: bool>(
 }
 
 /// The roundings that no `cortex_m` layer of the usual kind has.
+#[cold]
 #[inline(never)]
 unsafe fn otherwise(
     sums: *const Sums,

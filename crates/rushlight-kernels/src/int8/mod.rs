@@ -20,7 +20,7 @@ pub use matmul::BatchMatMul;
 pub use pairwise::{Combine, Pairwise, Second, Widening};
 pub use patches::{Region, Segments, Tile};
 pub use pool::{AveragePool, MaxPool, Patches};
-pub use quantize::{Dequantize, Quantize};
+pub use quantize::{Dequantize, Quantize, QuantizePlanes};
 pub use softmax::Softmax;
 pub use transposed::TransposedConv;
 

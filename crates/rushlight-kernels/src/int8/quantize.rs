@@ -1,7 +1,7 @@
 //! Between floats and int8 or int16, with one scale for the tensor.
 
-use crate::operation::{cast_mut, span};
-use crate::{Done, Footprint, Io, Loops, Operation, Span};
+use crate::operation::{cast_mut, product, span};
+use crate::{Done, Footprint, Io, Isa, Loops, Operation, Span};
 
 /// Adding this to a small float leaves its nearest integer, ties to even, in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
@@ -44,6 +44,47 @@ impl Operation for Quantize {
             self.reference(io.read(0)?, cast_mut(io.write)?, |value| value as i16);
         } else {
             L::quantize(self, io.read(0)?, cast_mut(io.write)?);
+        }
+        Some(())
+    }
+}
+
+/// Quantises an image's planes to int8 pixels, which are its rows. This saves the whole image in between.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct QuantizePlanes {
+    /// Of one plane.
+    pub quantize: Quantize,
+    pub planes: usize,
+}
+
+impl QuantizePlanes {
+    const CHUNK: usize = 384;
+}
+
+impl Operation for QuantizePlanes {
+    fn rows(&self) -> usize {
+        self.quantize.elements
+    }
+
+    fn footprint(&self, rows: Span) -> Footprint {
+        let last_plane = product([self.planes.saturating_sub(1), self.rows()]);
+        Footprint::new([span(&(rows.start..rows.end.saturating_add(last_plane)), 4)], span(&rows, self.planes))
+    }
+
+    fn scratch_bytes(&self, _: Isa) -> usize {
+        Self::CHUNK
+    }
+
+    fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
+        let (input, out) = (io.read::<f32>(0)?, cast_mut::<i8>(io.write)?);
+        let scratch = cast_mut::<i8>(io.scratch)?;
+        for plane in 0..self.planes {
+            let chunks = input.get(plane * self.rows()..)?.get(..rows.len())?.chunks(Self::CHUNK);
+            for (index, values) in chunks.enumerate() {
+                L::quantize(&self.quantize, values, scratch.get_mut(..values.len())?);
+                let out = out.get_mut(index * Self::CHUNK * self.planes + plane..)?;
+                L::copy_bytes((scratch, 1), (out, self.planes), values.len())?;
+            }
         }
         Some(())
     }

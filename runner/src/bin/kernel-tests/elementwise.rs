@@ -1,7 +1,7 @@
 //! Random elementwise operators.
 
 use rushlight::kernels::int8::{
-    Add, Addend, Combine, Dequantize, Lookup, Mul, Pairing, Pairwise, Quantize, Second, Softmax, Widening,
+    Add, Addend, Combine, Dequantize, Lookup, Mul, Pairing, Pairwise, Quantize, QuantizePlanes, Second, Softmax, Widening,
 };
 use rushlight::kernels::{DenseCopy, Fill, Scale, Strided, StridedCopy};
 
@@ -68,6 +68,8 @@ pub fn check_all(bench: &mut Bench) {
     let quantize =
         Quantize { elements, scale, zero_point, min: clamp.min.into(), max: clamp.max.into(), wide: false };
     bench.check(&quantize, [Data::WildFloats; 3]);
+    let planes = QuantizePlanes { quantize: Quantize { elements: bench.size(1..=900), ..quantize }, planes: bench.size(1..=4) };
+    bench.check(&planes, [Data::WildFloats; 3]);
     let dequantize = Dequantize { elements, scale, zero_point, wide: false };
     bench.check_with(&dequantize, &dequantize, [Data::Bytes; 3], |want: f32, got| want == got);
 
