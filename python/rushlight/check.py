@@ -13,10 +13,12 @@ from rushlight.executor import Executor
 from rushlight.lowering import Program, Source, laid_out
 from rushlight.model import Model, Tensors, call_each
 from rushlight.running import Run
-from rushlight.targets import Target, Vgf
+from rushlight.targets import EthosU, Target, Vgf
 
 MOST_SAMPLES = 8
 FEWEST_SAMPLES = 3
+# What runs a target's graphs.
+_SUSPECTS: dict[type, str] = {EthosU: "Vela or the simulator", Vgf: "Arm's ML SDK"}
 # A result that varies by less than this share of its size can fall within one int8 step.
 FAINT_VARIATION = 0.02
 
@@ -82,8 +84,7 @@ def check(model: Model, target: Target, program: Program, executor: Executor) ->
         if tolerance.exceeds_rounding(difference, loss):
             error = refusal(output, "the quantised PyTorch graph", difference)
             if from_reference_model and tolerance.exceeds_rounding(from_reference_model[output], loss):
-                suspects = "Arm's ML SDK" if isinstance(target, Vgf) else "Vela or the simulator"
-                cause = f"so the fault is in {suspects}"
+                cause = f"so the fault is in {_SUSPECTS.get(type(target), 'Rushlight')}"
                 raise ExportError(f"{error}\n  it differs from the TOSA reference model too, {cause}")
             raise error
         if tolerance.is_lost(from_original[output]):

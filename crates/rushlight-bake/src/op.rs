@@ -75,7 +75,7 @@ macro_rules! ops {
 
 ops! {
     Conv, Depthwise, TransposedConv, Linear, ChannelLinear, BatchMatMul, AveragePool, MaxPool, Softmax,
-    Add, Mul, Pairwise, Div, Extremum, Lookup, Quantize, QuantizePlanes, Dequantize,
+    Add, Mul, Pairwise, Div, Extremum, Lookup, Quantize, QuantizePlanes, Requantize, Dequantize,
     FloatConv, MatMul, Map, Reduce, Rows, Indexed, Pool, Correlation, Resample, Random,
     DenseCopy, StridedCopy, Fill, NpuJob,
 }
@@ -111,6 +111,7 @@ impl Op {
             Self::AveragePool(_)
             | Self::MaxPool(_)
             | Self::Lookup(_)
+            | Self::Requantize(_)
             | Self::Softmax(_)
             | Self::FloatConv(_)
             | Self::MatMul(_)

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use rushlight::kernels::float::Planes;
-use rushlight::kernels::int8::{ChannelLinear, Conv, Dequantize, Linear, Matrix, Quantize, QuantizePlanes, WeightLayout};
+use rushlight::kernels::int8::{
+    ChannelLinear, Conv, Dequantize, Linear, Matrix, Quantize, QuantizePlanes, WeightLayout,
+};
 use rushlight::kernels::matrix::MatMul;
 use rushlight::kernels::{DenseCopy, Io, Operation, Plain, Strided, StridedCopy, Window};
 use rushlight::{DType, Isa, Quantization};
@@ -180,18 +182,24 @@ fn skip_copies(graph: &mut Graph) {
 fn fuse_input_transposes(graph: &mut Graph) {
     for Links { writers, readers } in graph.links() {
         let (&[first], &[second]) = (&writers[..], &readers[..]) else { continue };
-        let (Node { op: Op::Quantize(quantize), reads, .. }, Op::StridedCopy(copy)) = (&graph.nodes[first], graph.nodes[second].op) else {
+        let (Node { op: Op::Quantize(quantize), reads, .. }, Op::StridedCopy(copy)) =
+            (&graph.nodes[first], graph.nodes[second].op)
+        else {
             continue;
         };
-        let is_of_input = reads[0].is_some_and(|read| matches!(graph.tensors[read.tensor].home, Home::Input(_)));
+        let is_of_input =
+            reads[0].is_some_and(|read| matches!(graph.tensors[read.tensor].home, Home::Input(_)));
         let [a, b, ..] = copy.walk.shape;
         let interleaves = |&(planes, pixels): &(usize, usize)| {
             Strided::new([(planes, [1, pixels]), (pixels, [planes, 1])]).with_long_runs() == copy.walk
                 && [quantize.elements, copy.output_len] == [planes * pixels; 2]
                 && pixels > 16 * planes
         };
-        if let Some((planes, elements)) = [(a, b), (b, a)].into_iter().find(interleaves).filter(|_| is_of_input && !quantize.wide) {
-            let (op, reads) = (QuantizePlanes { quantize: Quantize { elements, ..*quantize }, planes }.into(), *reads);
+        if let Some((planes, elements)) =
+            [(a, b), (b, a)].into_iter().find(interleaves).filter(|_| is_of_input && !quantize.wide)
+        {
+            let (op, reads) =
+                (QuantizePlanes { quantize: Quantize { elements, ..*quantize }, planes }.into(), *reads);
             (graph.nodes[second].op, graph.nodes[second].reads) = (op, reads);
         }
     }

@@ -42,12 +42,43 @@ fn every_field_that_we_read_has_upstreams_slot_and_type() {
     );
 }
 
-fn assert_fields_match(file: &str, identifier: &[u8], fields: &[Field]) {
+#[test]
+fn each_tosa_version_has_upstreams_fields_and_numbers() {
+    use rushlight_tosa::schema::{FIELDS, IDENTIFIER};
+    for dialect in rushlight_tosa::VERSIONS {
+        let file = format!("backends/arm/tosa/schemas/tosa_{}.fbs", dialect.version);
+        let schema = from_wheel(&file);
+        let names = |kind: &str| {
+            let [[body]] = &matches(&format!(r"enum {kind}:uint32 \{{([^}}]*)\}}"), &schema)[..] else {
+                panic!("no {kind}")
+            };
+            matches::<1>(r"([A-Z]\w*)", body).concat().split_off(1)
+        };
+        assert_eq!(
+            (1..).map_while(|number| Some(dialect.operator(number)?.0)).collect::<Vec<_>>(),
+            names("Op")
+        );
+        assert_eq!(
+            (1..).map_while(|number| Some(dialect.element(number)?.0)).collect::<Vec<_>>(),
+            names("DType")
+        );
+        let is_known = |name: &str| !name.ends_with("Attribute") || schema.contains(name);
+        assert_fields_match(
+            &file,
+            IDENTIFIER,
+            FIELDS.iter().filter(|field| is_known(field.table) && is_known(field.name)),
+        );
+    }
+}
+
+fn assert_fields_match<'a>(file: &str, identifier: &[u8], fields: impl IntoIterator<Item = &'a Field>) {
     let schema =
         from_wheel(file).replace("executorch_flatbuffer.", "") + &from_wheel("schema/scalar_type.fbs");
     assert!(schema.contains(&format!("file_identifier {:?}", str::from_utf8(identifier).unwrap())));
-    let mut aliases: HashMap<_, _> =
-        matches(r"enum (\w+) : (\w+)", &schema).into_iter().map(|[name, kind]| (name, kind)).collect();
+    let mut aliases: HashMap<_, _> = matches(r"enum (\w+) ?: ?(\w+)", &schema)
+        .into_iter()
+        .map(|[name, kind]| (name, kind.replace("uint32", "uint")))
+        .collect();
     aliases.extend(
         [("uint64", "ulong"), ("int64", "long"), ("uint32", "uint"), ("int32", "int"), ("uint8", "ubyte")]
             .map(|(a, b)| (a.into(), b.into())),
@@ -72,8 +103,9 @@ fn assert_fields_match(file: &str, identifier: &[u8], fields: &[Field]) {
         }
     }
     for field in fields {
-        let (slot, kind, rest) =
-            upstream.get(&(field.table.into(), field.name.into())).unwrap_or_else(|| panic!("no {field:?}"));
+        let (slot, kind, rest) = upstream
+            .get(&(field.table.into(), field.name.trim_start_matches("r#").into()))
+            .unwrap_or_else(|| panic!("no {field:?}"));
         assert_eq!((field.slot, field.kind), (*slot, &**kind), "{field:?}");
         assert!(!rest.contains('='), "{field:?} has a default, and we take absent fields as zero");
     }

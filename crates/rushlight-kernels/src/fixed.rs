@@ -1,7 +1,7 @@
 //! What else a [`Map`](crate::Map) can compute: TOSA's fixed-point functions.
 
 use crate::Done;
-use crate::map::{DENSE, NEVER, Run};
+use crate::map::{BROADCAST, DENSE, NEVER, Run};
 use crate::number::{Number, Real};
 
 /// Flags of [`rescale`].
@@ -30,6 +30,19 @@ pub fn rescale<A: Number, O: Number>(run: &mut Run) -> Done {
             scaled(value.cast::<i64>().wrapping_sub(before), multiplier, shift, flags & ROUNDS_TWICE != 0);
         Some(saturated(value.wrapping_add(after), flags & UNSIGNED_OUTPUT != 0))
     })
+}
+
+/// A quantised graph does all its arithmetic in int32, so these three get the loops that floats have.
+pub fn add(run: &mut Run) -> Done {
+    run.binary(BROADCAST, i32::wrapping_add)
+}
+
+pub fn subtract(run: &mut Run) -> Done {
+    run.binary(BROADCAST, i32::wrapping_sub)
+}
+
+pub fn multiply(run: &mut Run) -> Done {
+    run.binary(BROADCAST, i32::wrapping_mul)
 }
 
 /// Takes off the parameter, which is a zero point.

@@ -3,7 +3,7 @@
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
     Add, AveragePool, ChannelLinear, Channels, Conv, Depthwise, Dequantize, Layer, Linear, MaxPool, Mul,
-    Pairwise, Patches, Quantize, Softmax,
+    Narrow, Pairwise, Patches, Quantize, Requantize, Softmax,
 };
 use crate::matrix::{MatMul, Product};
 use crate::{Done, Span};
@@ -94,6 +94,10 @@ pub trait Loops: Sized {
 
     fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
         quantize.reference(input, out, |value| value as i8);
+    }
+
+    fn requantize<A: Narrow, O: Narrow>(requantize: &Requantize, input: &[A], out: &mut [O]) {
+        requantize.reference(input, out);
     }
 
     fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {

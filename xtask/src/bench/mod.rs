@@ -5,6 +5,7 @@ mod latency;
 mod measure;
 mod npu;
 mod tables;
+mod tosa;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -75,8 +76,14 @@ const FLOAT: Setup = Setup { name: "M55, float", target: "portable", flow: "port
 const BY_OPERATOR: Setup = Setup { by_operator: true, ..FLOAT };
 const LOADED: Setup = Setup { name: "M55, loaded", loaded: true, ..M55 };
 
-const SAMPLE: [(&str, Setup); 5] =
-    [("ds_cnn", M55), ("resnet8", M55), ("ds_cnn", M4), ("ds_cnn", LOADED), ("conv1d", BY_OPERATOR)];
+const SAMPLE: [(&str, Setup); 6] = [
+    ("ds_cnn", M55),
+    ("resnet8", M55),
+    ("ds_cnn", M4),
+    ("ds_cnn", LOADED),
+    ("ds_cnn", tosa::TOSA),
+    ("conv1d", BY_OPERATOR),
+];
 
 type Counts = BTreeMap<String, u64>;
 
@@ -142,11 +149,13 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         Row { model, setup, ours: with_sums(ours.clone()), peer: with_sums(peer) }
     };
     let rows: Vec<_> = wanted.iter().zip(&counts).map(row).collect();
-    let tables = tables::all(&rows) + "\n" + &npu_table + "\n" + &latency::measure(&bench)?;
+    let mut measured: BTreeMap<_, _> =
+        rows.iter().map(|row| key(row.model, row.setup)).zip(counts).chain(npu_counts).collect();
+    let (tosa_table, tosa_counts) = tosa::measure(&bench, &measured, args.cases.is_none())?;
+    measured.extend(tosa_counts);
+    let tables = [tables::all(&rows), tosa_table, npu_table, latency::measure(&bench)?].join("\n");
     println!("\n{tables}");
 
-    let measured: BTreeMap<_, _> =
-        rows.iter().map(|row| key(row.model, row.setup)).zip(counts).chain(npu_counts).collect();
     if args.record {
         let page = sh.read_file(PAGE)?;
         let [before, _, after] =

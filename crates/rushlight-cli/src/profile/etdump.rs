@@ -96,11 +96,8 @@ pub fn write(
     let mut events = vec![writer.timed("Method::execute", None, 0, profile.total)];
     let mut now = 0;
     for (instruction, name, is_delegate) in names {
-        let time = profile
-            .operators
-            .iter()
-            .find(|operator| operator.instruction == *instruction)
-            .map_or(0, |found| found.time);
+        let parts = profile.operators.iter().filter(|operator| operator.instruction == *instruction);
+        let time: u64 = parts.map(|operator| operator.time).sum();
         let own = format!("native_call_{}", name.rsplit("::").next().unwrap_or(name));
         for name in if *is_delegate { vec!["DELEGATE_CALL"] } else { vec![&own, "OPERATOR_CALL"] } {
             events.push(writer.timed(name, Some(*instruction), now, now + time));

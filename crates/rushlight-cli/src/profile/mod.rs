@@ -127,22 +127,34 @@ fn operator_names(job: &Job) -> Result<Vec<(usize, String, bool)>> {
 fn assemble(job: &Job, parts: &[Part], timing: Timing, names: &[(usize, String, bool)]) -> Result<Profile> {
     let Timing { place, unit, cycles_per_second, times, npu, notes } = timing;
     let (arena_bytes, blocks) = job.with_plan(|plan| Ok((plan.arena_bytes, arena::blocks(plan, parts))))?;
+    let name = |instruction| {
+        let found = names.binary_search_by_key(&instruction, |name| name.0).map(|found| &names[found]);
+        found.map_or(("control flow", false), |name| (name.1.as_str(), name.2))
+    };
+    // A TOSA delegate is a whole network, so each of its kernels has a line.
+    let key = |part: &Part| {
+        (
+            part.instruction,
+            part.kernel
+                .filter(|_| name(part.instruction).0 == rushlight_tosa::BACKEND)
+                .map(|kernel| kernel.0),
+        )
+    };
     let mut operators = BTreeMap::new();
     for ((part, time), in_use) in parts.iter().zip(&times).zip(arena::in_use(&blocks, parts.len())) {
-        let operator = operators.entry(part.instruction).or_insert_with_key(|&instruction| {
-            let named = names.binary_search_by_key(&instruction, |name| name.0).map(|found| &names[found]);
-            let (name, is_delegate) =
-                named.map_or(("control flow".into(), false), |name| (name.1.clone(), name.2));
+        let operator = operators.entry(key(part)).or_insert_with_key(|&(instruction, kernel)| {
+            let (name, is_delegate) = name(instruction);
+            let name =
+                kernel.and(part.kernel).map_or(name.into(), |(_, op)| format!("{name}: {}", op.label()));
             Operator { instruction, name, is_delegate, time: 0, macs: 0, arena_bytes: 0 }
         });
         (operator.time, operator.macs) = (operator.time + time, operator.macs + part.macs);
         operator.arena_bytes = operator.arena_bytes.max(in_use);
     }
-    let (operators, mut total) = (Vec::from_iter(operators.into_values()), 0);
+    let ((keys, operators), mut total): ((Vec<_>, Vec<_>), _) = (operators.into_iter().unzip(), 0);
     let span = |(part, time): (&Part, u64)| {
         total += time;
-        let operator = operators.partition_point(|operator| operator.instruction < part.instruction);
-        Span { operator, start: total - time, end: total }
+        Span { operator: keys.partition_point(|&other| other < key(part)), start: total - time, end: total }
     };
     let spans = parts.iter().zip(times).map(span).collect();
     let model = job.files.program.path.file_name().unwrap_or_default().to_string_lossy().into();

@@ -22,7 +22,7 @@ impl fmt::Display for Unit {
     }
 }
 
-/// One instruction of the exported method, with all that was fused into it.
+/// One instruction of the exported method, with all that was fused into it, or one kernel of a TOSA delegate.
 #[derive(Serialize)]
 pub struct Operator {
     pub instruction: usize,

@@ -16,6 +16,8 @@ pub struct Part {
     pub index: usize,
     /// The exported method's.
     pub instruction: usize,
+    /// A step's, with its place in the plan.
+    pub kernel: Option<(u16, Op)>,
     pub macs: u64,
     pub steps: Vec<Step>,
     pub time: Duration,
@@ -43,6 +45,7 @@ impl Tracer for Recorder {
         self.current.macs += before(step.rows().end) - before(step.rows().start);
         self.current.steps.push(*step);
         if !self.is_script {
+            self.current.kernel = Some((step.kernel, op));
             self.close(self.parts.len(), step.instruction.into());
         }
         self.since = Instant::now();

@@ -2,7 +2,7 @@
 
 use super::{restore_predicate, save_predicate, vector_asm};
 use crate::Clamp;
-use crate::int8::{Add, Dequantize, Mul, Quantize};
+use crate::int8::{Add, Dequantize, Mul, Narrow, Quantize, Requantize};
 use crate::tiling::VECTOR;
 
 pub fn mul(mul: &Mul, a: &[i8], b: &[i8], out: &mut [i8]) {
@@ -151,6 +151,32 @@ pub fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
         );
     }
     Clamp { min: quantize.min as i8, max: quantize.max as i8 }.narrow(out);
+}
+
+pub fn requantize<A: Narrow, O: Narrow>(requantize: &Requantize, input: &[A], out: &mut [O]) {
+    let ([before, after], shift) = (requantize.zero_points.map(i32::from), i32::from(requantize.scale.shift));
+    // SAFETY: the count is within both slices, which are aligned for their elements.
+    unsafe {
+        vector_asm!(["q0" "q1" "q2"]
+            "vdup.32 q2, {most}",
+            "vmvn q1, q2",
+            "wlstp.32 lr, {count}, 3f",
+            "2: .if {from} == 1; vldrb.s32 q0, [r0], #4; .elseif {from} == 2; vldrh.s32 q0, [r0], #8; .else; vldrw.u32 q0, [r0], #16; .endif",
+            "vsub.i32 q0, q0, {before}",
+            "vshl.s32 q0, {left}",
+            "vqdmulh.s32 q0, q0, {multiplier}",
+            "vrshl.s32 q0, {right}",
+            "vqadd.s32 q0, q0, {after}",
+            ".if {to} < 4", "vmax.s32 q0, q0, q1", "vmin.s32 q0, q0, q2", ".endif",
+            ".if {to} == 1; vstrb.32 q0, [r1], #4; .elseif {to} == 2; vstrh.32 q0, [r1], #8; .else; vstrw.32 q0, [r1], #16; .endif",
+            "letp lr, 2b",
+            "3:",
+            from = const size_of::<A>(), to = const size_of::<O>(), count = in(reg) input.len().min(out.len()),
+            before = in(reg) before, after = in(reg) after, most = in(reg) Requantize::most::<O>(),
+            left = in(reg) (shift + 1).max(0), right = in(reg) shift.min(-1), multiplier = in(reg) requantize.scale.multiplier,
+            inout("r0") input.as_ptr() => _, inout("r1") out.as_mut_ptr() => _,
+        );
+    }
 }
 
 pub fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {

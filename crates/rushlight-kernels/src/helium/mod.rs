@@ -26,8 +26,8 @@ pub use sliding::Sliding;
 
 use crate::float::{FloatConv, Pixels, Quad, QuadProduct};
 use crate::int8::{
-    Add, ChannelLinear, Channels, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Pairwise, Patches,
-    Quantize, Softmax,
+    Add, ChannelLinear, Channels, Conv, Depthwise, Dequantize, Layer, Linear, Mul, Narrow, Pairwise, Patches,
+    Quantize, Requantize, Softmax,
 };
 use crate::matrix::{MatMul, Product};
 use crate::{Done, Isa, Loops, Span};
@@ -119,6 +119,10 @@ impl Loops for Helium {
 
     fn quantize(quantize: &Quantize, input: &[f32], out: &mut [i8]) {
         elementwise::quantize(quantize, input, out);
+    }
+
+    fn requantize<A: Narrow, O: Narrow>(requantize: &Requantize, input: &[A], out: &mut [O]) {
+        elementwise::requantize(requantize, input, out);
     }
 
     fn dequantize(dequantize: &Dequantize, input: &[i8], out: &mut [f32]) {

@@ -9,6 +9,7 @@ mod pairwise;
 mod patches;
 mod pool;
 mod quantize;
+mod requantize;
 pub(crate) mod softmax;
 mod transposed;
 
@@ -21,6 +22,7 @@ pub use pairwise::{Combine, Pairwise, Second, Widening};
 pub use patches::{Region, Segments, Tile};
 pub use pool::{AveragePool, MaxPool, Patches};
 pub use quantize::{Dequantize, Quantize, QuantizePlanes};
+pub use requantize::{Narrow, Requantize};
 pub use softmax::Softmax;
 pub use transposed::TransposedConv;
 

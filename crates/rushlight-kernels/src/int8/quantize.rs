@@ -68,7 +68,10 @@ impl Operation for QuantizePlanes {
 
     fn footprint(&self, rows: Span) -> Footprint {
         let last_plane = product([self.planes.saturating_sub(1), self.rows()]);
-        Footprint::new([span(&(rows.start..rows.end.saturating_add(last_plane)), 4)], span(&rows, self.planes))
+        Footprint::new(
+            [span(&(rows.start..rows.end.saturating_add(last_plane)), 4)],
+            span(&rows, self.planes),
+        )
     }
 
     fn scratch_bytes(&self, _: Isa) -> usize {

@@ -15,6 +15,8 @@ const GUARD_BYTE: u8 = 0xc5;
 #[derive(Clone, Copy)]
 pub enum Data<'a> {
     Bytes,
+    /// The same, aligned.
+    Words,
     /// Any bits, NaN and infinity among them.
     WildFloats,
     Floats,
@@ -96,7 +98,7 @@ impl Bench {
     fn operand(&mut self, slot: usize, len: usize, data: Data) -> Fenced {
         let fenced = self.place(slot, len, if matches!(data, Data::Bytes) { 1 } else { 4 });
         match data {
-            Data::Bytes => self.random_bytes(fenced.bytes),
+            Data::Bytes | Data::Words => self.random_bytes(fenced.bytes),
             Data::Given(bytes) => fenced.bytes.copy_from_slice(&bytes[..len]),
             Data::Floats | Data::WildFloats => {
                 for value in cast_slice_mut::<u8, f32>(fenced.bytes) {

@@ -1,7 +1,8 @@
 //! Random elementwise operators.
 
 use rushlight::kernels::int8::{
-    Add, Addend, Combine, Dequantize, Lookup, Mul, Pairing, Pairwise, Quantize, QuantizePlanes, Second, Softmax, Widening,
+    Add, Addend, Combine, Dequantize, Lookup, Mul, Pairing, Pairwise, Quantize, QuantizePlanes, Requantize,
+    Second, Softmax, Widening,
 };
 use rushlight::kernels::{DenseCopy, Fill, Scale, Strided, StridedCopy};
 
@@ -68,10 +69,22 @@ pub fn check_all(bench: &mut Bench) {
     let quantize =
         Quantize { elements, scale, zero_point, min: clamp.min.into(), max: clamp.max.into(), wide: false };
     bench.check(&quantize, [Data::WildFloats; 3]);
-    let planes = QuantizePlanes { quantize: Quantize { elements: bench.size(1..=900), ..quantize }, planes: bench.size(1..=4) };
+    let planes = QuantizePlanes {
+        quantize: Quantize { elements: bench.size(1..=900), ..quantize },
+        planes: bench.size(1..=4),
+    };
     bench.check(&planes, [Data::WildFloats; 3]);
     let dequantize = Dequantize { elements, scale, zero_point, wide: false };
     bench.check_with(&dequantize, &dequantize, [Data::Bytes; 3], |want: f32, got| want == got);
+
+    let (element_bytes, zero_points) =
+        ([(); 2].map(|()| bench.pick(&[1, 2, 4])), [(); 2].map(|()| bench.zero_point()));
+    let requantize = Requantize { elements, element_bytes, zero_points, scale: bench.scale(-31..=22) };
+    match element_bytes[1] {
+        1 => bench.check(&requantize, [Data::Words; 3]),
+        2 => bench.check_with(&requantize, &requantize, [Data::Words; 3], |want: i16, got| want == got),
+        _ => bench.check_with(&requantize, &requantize, [Data::Words; 3], |want: i32, got| want == got),
+    }
 
     bench.check(&Lookup { elements }, [Data::Bytes; 3]);
     let (scale, rows) = (bench.scale(0..=30), bench.size(1..=3));

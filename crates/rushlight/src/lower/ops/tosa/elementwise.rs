@@ -47,9 +47,11 @@ fn function<const D: DTypes>(op: Op, ignores_nan: bool) -> Option<(Typed<Functio
         Clz => |dtype| on_int32(dtype, routine!(fixed::leading_zeros)),
         _ => {
             let binary: Typed<Function> = match op {
-                Add => typed!([F32 I32] f::add),
-                Sub => typed!([F32 I32] f::subtract),
-                Mul => typed!([F32 I32] f::mul),
+                Add => |dtype| typed!([F32] f::add)(dtype).or(on_int32(dtype, routine!(fixed::add))),
+                Sub => {
+                    |dtype| typed!([F32] f::subtract)(dtype).or(on_int32(dtype, routine!(fixed::subtract)))
+                }
+                Mul => |dtype| typed!([F32] f::mul)(dtype).or(on_int32(dtype, routine!(fixed::multiply))),
                 Intdiv => typed!([I32] f::integer_div_trunc),
                 Pow => typed!([F32] f::pow),
                 Maximum if ignores_nan => typed!([F32] f::maximum_number, [I32] f::maximum),

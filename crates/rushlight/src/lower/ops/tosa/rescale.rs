@@ -1,6 +1,6 @@
 //! `RESCALE`: on its own, as a widening that waits, or as the end of the step before it.
 
-use rushlight_kernels::int8::{Lookup, Widening};
+use rushlight_kernels::int8::{Lookup, Requantize, Widening};
 use rushlight_kernels::map::Function;
 use rushlight_kernels::{Clamp, Rescale, Scale, fixed, routine};
 use rushlight_tosa::{Op, RoundingMode, Tensor, Type};
@@ -136,6 +136,15 @@ impl<'c> Tosa<'_, 'c> {
         [before, after]: [i8; 2],
         out: &View,
     ) -> Lowered {
+        let (element_bytes, scale) = (
+            [input, out].map(|view| view.dtype.size()),
+            Scale { multiplier: multiplier as i32, shift: 31 - shift as i8 },
+        );
+        let kernel =
+            Requantize { elements: out.elements(), element_bytes, zero_points: [before, after], scale };
+        if [input, out].iter().all(|view| matches!(view.dtype, I8 | I16 | I32)) && kernel.is_exact() {
+            return self.call.emit_in(&out.order(), &kernel, input, [Buffer::NONE; 2], out);
+        }
         let (multiplier, shift) =
             (self.call.literal(Int(multiplier), I32)?, self.call.literal(Int(shift), I8)?);
         let parameters = [before, after, 0].map(|value| i64::from(value) as u64);
@@ -224,6 +233,11 @@ impl<'c> Tosa<'_, 'c> {
                 .cast::<D>(&View { dtype: if input.dtype == I8 { U8 } else { U16 }, ..input }, I32)?;
         }
         let out = self.output(dtype, input.shape(), &order_of(&input))?;
+        if let (1, [false, false], false, Ok(before), Ok(after)) =
+            (rescaling.channels, unsigned, twice, before.try_into(), after.try_into())
+        {
+            return self.scale_all::<D>(&input, rescaling.numbers(0), [before, after], &out);
+        }
         let mut numbers = [input; 2];
         for (index, (view, dtype)) in (1..).zip(numbers.iter_mut().zip([I32, I8])) {
             let all = self.input::<D>(index)?.with_rank(1, 0)?;

@@ -1,0 +1,1 @@
+"""Random TOSA graphs, run as bare files and held to the reference model."""

@@ -1,0 +1,3 @@
+from running import executable
+
+__all__ = ["executable"]
