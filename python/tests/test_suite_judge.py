@@ -36,6 +36,7 @@ MODELS = {
     "wrong_shape": lambda: nn.Linear(5, 5),
     "untraceable": lambda: Function(lambda x: x if x.sum() > 0 else -x),
     "circular": lambda: nn.Conv2d(4, 4, 3, padding=1, padding_mode="circular"),
+    "negative_root": lambda: Function(lambda x: (-x).sqrt()),
     "hardswish": nn.Hardswish,
     "accumulate": lambda: Function(lambda x: x.index_put((torch.tensor([0]),), x, accumulate=True)),
 }
@@ -227,6 +228,14 @@ def test_a_wrong_result_from_a_sound_command_stream_is_a_failure(exported):
     wrong = Fake("lowered", lambda x: np.nextafter(x, 9, dtype=x.dtype))
     results = [judge("test", 0, case, flow, each, ["baked"]).result for each in (Fake("lowered"), wrong)]
     assert results == [Result.PASS, Result.FAIL]
+
+
+@pytest.mark.parametrize(
+    ("model", "result"), [("negative_root", Result.LOWERED_WRONGLY), ("conv", Result.FAIL)]
+)
+def test_only_a_result_that_tosa_leaves_undefined_may_be_anything(verdict, model, result):
+    assert verdict("arm_vgf_fp", model, Fake(change=np.zeros_like)).result is result
+    assert verdict("arm_vgf_fp", model, REFUSES).result is Result.FAIL
 
 
 def listing(*operations):

@@ -47,8 +47,16 @@ def of_wrong_meaning(case: Case, flow: Flow, outputs: list[Array]) -> str | None
     return difference and f"the lowered graph in Python disagrees with the reference: {difference}"
 
 
-def of_wrong_stream(case: Case) -> str | None:
+def of_undefined_result(case: Case) -> str | None:
+    """That TOSA gives a delegate no result for these inputs, which excuses any outputs."""
+    is_undefined = case.unavailable.get("lowered", "").endswith("TOSA_UNPREDICTABLE")
+    return "the TOSA reference model calls a delegate's result unpredictable" if is_undefined else None
+
+
+def of_wrong_stream(case: Case, flow: Flow) -> str | None:
     """How Vela's own listing of a delegate contradicts itself, which excuses any outputs."""
+    if "ethos-u-vela" not in flow.packages:
+        return None
     for graph in sorted(case.folder.glob("partition_*.tosa")):
         listing = _vela_listing(graph, vela_flags(case.program))
         if flaw := misshapen_operand(listing) or shrunken_input(listing):

@@ -108,6 +108,6 @@ def _judge_outputs(case: Case, flow: Flow, outputs: list[Array]) -> tuple[Result
     else:
         return Result.PASS, ""
     proof = evidence.of_no_meaning(case, flow) or evidence.of_wrong_meaning(case, flow, outputs)
-    if proof := proof or evidence.of_wrong_stream(case):
+    if proof := proof or evidence.of_wrong_stream(case, flow) or evidence.of_undefined_result(case):
         return Result.LOWERED_WRONGLY, proof
     return Result.FAIL, problem
