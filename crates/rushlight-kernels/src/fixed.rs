@@ -45,6 +45,11 @@ pub fn multiply(run: &mut Run) -> Done {
     run.binary(BROADCAST, i32::wrapping_mul)
 }
 
+pub fn clamp_int16(run: &mut Run) -> Done {
+    let [min, max, _] = run.parameters::<i16>();
+    run.unary(DENSE, |value: i16| value.max(min).min(max))
+}
+
 /// Takes off the parameter, which is a zero point.
 pub fn centre<A: Number, O: Number>(run: &mut Run) -> Done {
     let [zero_point, ..] = run.parameters::<i32>();

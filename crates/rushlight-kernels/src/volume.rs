@@ -189,23 +189,45 @@ impl Correlation {
         [a, b, c, z, y, x]
     }
 
-    /// Calls `visit` with the first input channel's value and weight, and the output, of each tap inside the image.
+    /// Calls `visit` with the first value, weight and output of each run of taps inside the image, and how many
+    /// inputs the run has. Taps along a row make one run where their channels follow each other.
     #[inline(never)]
-    fn each_tap(&self, visit: &mut dyn FnMut([usize; 3]) -> Done) -> Done {
+    fn each_run(&self, visit: &mut dyn FnMut([usize; 3], usize) -> Done) -> Done {
         let source = if self.transposed { Axis::spread_source } else { Axis::source };
-        let [batches, groups, _, depth, height, width] = self.output_shape();
-        each([batches, groups, 1, depth, height, width], &mut |index @ [batch, group, ..]| {
-            let target = offset(index, self.output);
-            each(self.axes.map(|axis| axis.kernel), &mut |tap @ [tap_z, tap_y, tap_x]| {
+        let ([batches, groups, _, depth, height, width], [.., columns]) = (self.output_shape(), &self.axes);
+        let follows = |strides: &[usize; 6]| strides[5] == self.inputs * strides[2];
+        let joins =
+            !self.transposed && columns.dilation == 1 && follows(&self.input) && follows(&self.filter);
+        each([batches, groups, 1, depth, height, width], &mut |index @ [batch, group, .., column]| {
+            let (target, mut taps) = (offset(index, self.output), self.axes.map(|axis| axis.kernel));
+            let run = if joins { columns.taps_inside(column) } else { 0..1 };
+            if joins {
+                taps[2] = run.len().min(1);
+            }
+            each(taps, &mut |[tap_z, tap_y, tap_x]| {
+                let tap = [tap_z, tap_y, tap_x + run.start];
                 let sources = [0, 1, 2].map(|axis| source(&self.axes[axis], index[3 + axis], tap[axis]));
                 let [Some(z), Some(y), Some(x)] = sources else { return Some(()) };
-                let (value, weight) = (
-                    offset([batch, group, 0, z, y, x], self.input),
-                    offset([group, 0, 0, tap_z, tap_y, tap_x], self.filter),
-                );
-                (0..self.outputs).try_for_each(|channel| {
-                    visit([value, weight + channel * self.filter[1], target + channel * self.output[2]])
-                })
+                let value = offset([batch, group, 0, z, y, x], self.input);
+                let weight = offset([group, 0, 0, tap_z, tap_y, tap[2]], self.filter);
+                visit([value, weight, target], run.len() * self.inputs)
+            })
+        })
+    }
+
+    /// `add` is given an output so far, its first value and weight, and how many follow.
+    #[inline(always)]
+    fn accumulate<O: Wide>(
+        &self,
+        out: &mut [O::Stored],
+        add: impl Fn(O, [usize; 2], usize) -> Option<O>,
+    ) -> Done {
+        out.fill(O::ZERO.store());
+        self.each_run(&mut |[value, weight, target], len| {
+            (0..self.outputs).try_for_each(|channel| {
+                let total = out.get_mut(target + channel * self.output[2])?;
+                *total = add(O::load(*total), [value, weight + channel * self.filter[1]], len)?.store();
+                Some(())
             })
         })
     }
@@ -237,29 +259,28 @@ impl Operation for Correlation {
 }
 
 pub fn correlate<T: Wide>(this: &Correlation, io: Io) -> Done {
-    let (input, filters, out) =
-        (io.read::<T::Stored>(0)?, io.read::<T::Stored>(1)?, cast_mut::<T::Stored>(io.write)?);
-    out.fill(T::ZERO.store());
-    this.each_tap(&mut |[value, weight, target]| {
-        let mut sum = T::load(*out.get(target)?);
-        for at in 0..this.inputs {
+    let (input, filters) = (io.read::<T::Stored>(0)?, io.read::<T::Stored>(1)?);
+    this.accumulate(cast_mut(io.write)?, |sum: T, [value, weight], len| {
+        (0..len).try_fold(sum, |sum, at| {
             let (value, weight) =
                 (input.get(value + at * this.input[2])?, filters.get(weight + at * this.filter[2])?);
-            sum = sum.plus(T::load(*value).times(T::load(*weight)));
-        }
-        *out.get_mut(target)? = sum.store();
-        Some(())
+            Some(sum.plus(T::load(*value).times(T::load(*weight))))
+        })
     })
 }
 
 /// Of int16 values and narrow weights, whose sums `O` holds. Both have their channels innermost.
 pub fn correlate_narrow<W: bytemuck::Pod + Into<i32>, O: Wide>(this: &Correlation, io: Io) -> Done {
-    let (input, filters, out) = (io.read::<i16>(0)?, io.read::<W>(1)?, cast_mut::<O::Stored>(io.write)?);
-    out.fill(O::ZERO.store());
-    this.each_tap(&mut |[value, weight, target]| {
-        let pairs = input.get(value..)?.get(..this.inputs)?.iter().zip(filters.get(weight..)?);
-        let (total, product) = (out.get_mut(target)?, |(&a, &b): (&i16, &W)| i32::from(a) * b.into());
-        *total = pairs.map(product).fold(O::load(*total), |sum, product| sum.plus(product.cast())).store();
-        Some(())
+    let (input, filters) = (io.read::<i16>(0)?, io.read::<W>(1)?);
+    // This many products add up within 32 bits, which vectorises.
+    let most = if size_of::<W>() == 1 { 256 } else { 1 };
+    this.accumulate(cast_mut(io.write)?, |mut sum: O, [value, weight], len| {
+        let (values, weights) = (input.get(value..)?.get(..len)?, filters.get(weight..)?.get(..len)?);
+        for (values, weights) in values.chunks(most).zip(weights.chunks(most)) {
+            let products =
+                values.iter().zip(weights).map(|(&value, &weight)| i32::from(value) * weight.into());
+            sum = sum.plus(products.fold(0, i32::wrapping_add).cast());
+        }
+        Some(sum)
     })
 }

@@ -20,10 +20,8 @@ def _pair(g, type, within=(None, None)):
 
 def unary(g):
     name, types = g.pick(
-        *(
-            (name, FLOATS)
-            for name in "CEIL FLOOR COS SIN EXP LOG ERF SIGMOID TANH RECIPROCAL RSQRT".split(" ")
-        ),
+        *((name, FLOATS) for name in ("CEIL", "FLOOR", "COS", "SIN", "EXP", "LOG", "ERF")),
+        *((name, FLOATS) for name in ("SIGMOID", "TANH", "RECIPROCAL", "RSQRT")),
         ("ABS", ("INT32", *FLOATS)),
         ("CLZ", ("INT32",)),
         ("BITWISE_NOT", INTEGERS),

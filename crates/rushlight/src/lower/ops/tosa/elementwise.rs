@@ -16,6 +16,7 @@ use crate::lower::view::{Shape, broadcast, walk};
 use crate::lower::{CONTIGUOUS, DTypes, Lowered, Order, Problem, View, require};
 
 /// The shape that the operands broadcast to, and the order of the largest.
+#[inline(never)]
 fn joint(operands: &[&View]) -> Result<(Shape, Order), Problem> {
     let mut shape = Shape::new();
     operands.iter().try_for_each(|operand| broadcast(&mut shape, operand.shape()))?;
@@ -99,6 +100,7 @@ impl Tosa<'_, '_> {
     }
 
     /// `None` unless both operands are widened int8, and the result is narrowed again.
+    #[inline(never)]
     fn pairwise(&mut self, op: Op) -> Result<Option<()>, Problem> {
         let (mut a, mut b) = (self.input_value(0)?, self.input_value(1)?);
         let is_exchanged = a.view.elements() < b.view.elements();
@@ -148,6 +150,7 @@ impl Tosa<'_, '_> {
     }
 
     /// The tensor with the least float in place of each NaN.
+    #[inline(never)]
     pub(super) fn without_nan<const D: DTypes>(&mut self, input: &View) -> Result<View, Problem> {
         if !(input.dtype.is_float() && self.attributes().ignores_nan) {
             return Ok(*input);
@@ -159,6 +162,7 @@ impl Tosa<'_, '_> {
         Ok(out)
     }
 
+    #[inline(never)]
     fn clamp<const D: DTypes>(&mut self, input: &View) -> Lowered {
         const BOUNDS: &str = "its bounds are missing or in the wrong order";
         if input.dtype == I8 {
@@ -171,10 +175,14 @@ impl Tosa<'_, '_> {
             bounds.iter().all(|bytes| bytes.len() >= input.dtype.size()) && min.get::<f64>() <= max.get(),
             BOUNDS,
         )?;
+        if input.dtype == I16 {
+            return self.apply::<D>(routine!(fixed::clamp_int16), &[min, max], &[input], [I16; 2]);
+        }
         let input = self.without_nan::<D>(input)?;
         self.apply::<D>(choose(typed!([F32 I32] f::clamp), dtype)?, &[min, max], &[&input], [dtype; 2])
     }
 
+    #[inline(never)]
     fn table<const D: DTypes>(&mut self, input: &View) -> Lowered {
         let table = self.input::<D>(1)?;
         let (table, order) = (self.call.arranged(&table, &CONTIGUOUS)?, order_of(input));
@@ -189,6 +197,7 @@ impl Tosa<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn cast<const D: DTypes>(&mut self, input: &View) -> Lowered {
         let dtype = self.result_dtype()?;
         if input.dtype.is_float() && dtype.category() == 1 {
@@ -199,6 +208,7 @@ impl Tosa<'_, '_> {
         self.call.convert::<D>(input, &out)
     }
 
+    #[inline(never)]
     fn select<const D: DTypes>(&mut self, condition: &View) -> Lowered {
         let (a, b) = (self.input::<D>(1)?, self.input::<D>(2)?);
         require(condition.dtype == Bool && a.dtype == b.dtype, "its tensors' dtypes do not agree")?;
@@ -213,6 +223,7 @@ impl Tosa<'_, '_> {
         self.call.map(function, [0; 3], &[condition, &a, &b], &out)
     }
 
+    #[inline(never)]
     pub(super) fn elementwise<const D: DTypes>(&mut self, op: Op) -> Lowered {
         if matches!(op, Add | Sub | Mul) && self.pairwise(op)?.is_some() {
             return Ok(());

@@ -45,6 +45,7 @@ fn hash(name: &str) -> u32 {
 }
 
 impl<'a> Index<'a> {
+    #[inline(never)]
     pub fn new(graph: Graph<'a>) -> Result<Self, Problem> {
         let [operators, tensors, shapes] = graph.counts();
         require(
@@ -87,6 +88,7 @@ impl<'a> Index<'a> {
         Ok(found.ok_or("too many of its tensors' names have the same hash")?)
     }
 
+    #[inline(never)]
     pub fn find(&self, name: &str) -> Result<TensorId, Problem> {
         Ok(Some(self.slots[self.slot(name)?])
             .filter(|&id| id != NOTHING)

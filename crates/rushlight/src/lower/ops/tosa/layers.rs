@@ -22,11 +22,13 @@ use crate::lower::{CONTIGUOUS, Call, DTypes, Lowered, Problem, View, require};
 
 const CHANNELS: &str = "its weights do not agree with its channel counts";
 
+#[inline(never)]
 pub fn ints(list: List<i32>) -> Ints {
     list.iter().take(16).map(i64::from).collect()
 }
 
 /// From lists for `axes` of the kernel, the stride, the padding on each side, and the dilation.
+#[inline(never)]
 pub fn sliding(
     axes: usize,
     lists @ [kernel, stride, pad, dilation]: [&[i64]; 4],
@@ -48,6 +50,7 @@ pub fn sliding(
 }
 
 /// With PyTorch's names for its dimensions: the last one becomes the second.
+#[inline(never)]
 pub fn channels_first(view: &View, axes: usize) -> Result<View, Problem> {
     require(view.rank == axes + 2, "its images have the wrong number of dimensions")?;
     let mut order = CONTIGUOUS;
@@ -109,6 +112,7 @@ struct Convolution {
 
 impl<'c> Tosa<'_, 'c> {
     /// A transposed convolution's output can start before its first input. More inputs that add nothing stand there.
+    #[inline(never)]
     fn spread(&mut self, input: View, sliding: &mut Sliding, zero_point: i8) -> Result<(View, Fit), Problem> {
         let ([before, after], mut margins) = (sliding.padding, Margins::default());
         sliding.padding[1] = after.map(|amount| (-amount).max(0));
@@ -126,6 +130,7 @@ impl<'c> Tosa<'_, 'c> {
         Ok((padded, fit))
     }
 
+    #[inline(never)]
     fn read_convolution<const D: DTypes>(&mut self, op: Op) -> Result<Convolution, Problem> {
         let (spatial, all) = (if op == Op::Conv3d { 3 } else { 2 }, self.attributes());
         let (input, weights) = (channels_first(&self.input::<D>(0)?, spatial)?, self.input::<D>(1)?);
@@ -150,6 +155,7 @@ impl<'c> Tosa<'_, 'c> {
     }
 
     /// The weights and the bias, if the tuned kernels can take them.
+    #[inline(never)]
     fn int8_constants(&self, conv: &Convolution) -> Option<(Weights<'c>, Tensor<'c>)> {
         let suits = conv.op != Op::Conv3d
             && [conv.input.dtype, conv.weights.dtype] == [I8; 2]
@@ -162,6 +168,7 @@ impl<'c> Tosa<'_, 'c> {
         conv.weights.is_dense_in(&CONTIGUOUS).then_some((Weights::Bytes(bytemuck::cast_slice(bytes)), bias))
     }
 
+    #[inline(never)]
     fn convolve_int8(
         &mut self,
         conv: &Convolution,
@@ -225,6 +232,7 @@ impl<'c> Tosa<'_, 'c> {
 
     /// Both factors of a sum of integer products, without their zero points and with the last dimension innermost.
     /// Also the dtype of the sums.
+    #[inline(never)]
     fn factors<const D: DTypes>(
         &mut self,
         views: [&View; 2],
@@ -243,12 +251,14 @@ impl<'c> Tosa<'_, 'c> {
         Ok(([values, weights], sums))
     }
 
+    #[inline(never)]
     fn correlate<const D: DTypes>(&mut self, views: [View; 3], axes: [Axis; 3], transposed: bool) -> Lowered {
         let (weights, sums) = (views[1].dtype, views[2].dtype);
         let routine = with_type!(D, weights, [I8 I16], W => with_type!(D, sums, [I32 I64], O => routine!(volume::correlate_narrow::<W, O>)));
         correlate_with(self.call, routine.flatten().ok_or(Problem::DType(sums))?, views, axes, transposed)
     }
 
+    #[inline(never)]
     pub(super) fn convolution<const D: DTypes>(&mut self, op: Op) -> Lowered {
         let conv = self.read_convolution::<D>(op)?;
         let (Convolution { layer, shape, .. }, bias) = (&conv, self.declared(self.operand(2)?)?);
@@ -257,6 +267,13 @@ impl<'c> Tosa<'_, 'c> {
         if let Some((constants, ending)) = self.int8_constants(&conv).zip(self.ending()) {
             return self.convolve_int8(&conv, constants, &ending);
         }
+        self.convolve_generally::<D>(&conv)
+    }
+
+    #[inline(never)]
+    fn convolve_generally<const D: DTypes>(&mut self, conv: &Convolution) -> Lowered {
+        let &Convolution { op, ref layer, ref shape, .. } = conv;
+        let outputs = shape[layer.spatial + 1];
         // As PyTorch has them.
         let named = |weights: &View| match op {
             Op::DepthwiseConv2d => {
@@ -304,6 +321,7 @@ impl<'c> Tosa<'_, 'c> {
         self.call.map(choose(typed!(integer f::add), dtype)?, [0; 3], &[&sums, &bias], &out)
     }
 
+    #[inline(never)]
     pub(super) fn matmul<const D: DTypes>(&mut self) -> Lowered {
         let (left, right) = (self.input::<D>(0)?, self.input::<D>(1)?);
         let ([batches, height, depth, ..], columns) = (left.sizes, right.sizes[2]);

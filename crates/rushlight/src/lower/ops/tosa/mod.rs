@@ -71,6 +71,7 @@ fn across(outer: &View, inner: &View) -> Result<View, Problem> {
 }
 
 impl<'c> Tosa<'_, 'c> {
+    #[inline(never)]
     fn take_inputs(&mut self) -> Lowered {
         let (inputs, outputs) = (self.index.graph.inputs(), self.index.graph.outputs());
         require(
@@ -85,6 +86,7 @@ impl<'c> Tosa<'_, 'c> {
         Ok(())
     }
 
+    #[inline(never)]
     fn give_outputs<const D: DTypes>(&mut self) -> Lowered {
         for (argument, name) in (self.index.graph.inputs().len()..).zip(self.index.graph.outputs()) {
             self.call.temporaries = self.live.top();

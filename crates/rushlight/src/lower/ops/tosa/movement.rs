@@ -27,6 +27,7 @@ fn regrouped(view: &View, shape: &[usize]) -> Option<View> {
 }
 
 impl Tosa<'_, '_> {
+    #[inline(never)]
     pub(super) fn viewed(&mut self, change: fn(&Self, View) -> Result<View, Problem>) -> Lowered {
         let value = self.input_value(0)?;
         self.define(self.result()?, Value { view: change(self, value.view)?, ..value })
@@ -42,6 +43,7 @@ impl Tosa<'_, '_> {
             .try_fold(view, |view, (dim, (start, len))| view.narrowed(dim, start as usize, len as usize))
     }
 
+    #[inline(never)]
     pub(super) fn reshape(&mut self) -> Lowered {
         let (value, result) = (self.input_value(0)?, self.declared(self.result()?)?);
         require(value.view.elements() == result.elements(), "its result has another number of elements")?;
@@ -56,6 +58,7 @@ impl Tosa<'_, '_> {
         self.define(self.result()?, reshaped)
     }
 
+    #[inline(never)]
     pub(super) fn concat<const D: DTypes>(&mut self) -> Lowered {
         let (first, result) = (self.input_value(0)?.view, self.declared(self.result()?)?);
         let (axis, out) =
@@ -70,6 +73,7 @@ impl Tosa<'_, '_> {
         require(start == out.sizes[axis], "its operands do not add up to its result")
     }
 
+    #[inline(never)]
     pub(super) fn pad<const D: DTypes>(&mut self) -> Lowered {
         let (input, mut margins): (_, Margins) = (self.input::<D>(0)?, Default::default());
         let amounts = self.ints(1, 2 * input.rank)?;
@@ -79,6 +83,7 @@ impl Tosa<'_, '_> {
         pad_into(self.call, input, &margins, value, &out)
     }
 
+    #[inline(never)]
     pub(super) fn tile<const D: DTypes>(&mut self) -> Lowered {
         let mut view = self.input::<D>(0)?;
         for (dim, times) in self.ints(1, view.rank)?.into_iter().enumerate().filter(|(_, times)| *times != 1)
@@ -95,6 +100,7 @@ impl Tosa<'_, '_> {
         self.call.copy(&view, &out)
     }
 
+    #[inline(never)]
     pub(super) fn reverse<const D: DTypes>(&mut self) -> Lowered {
         let input = self.input::<D>(0)?;
         let (axis, out) = (self.axis(&input)?, self.output(input.dtype, input.shape(), &order_of(&input))?);
@@ -102,6 +108,7 @@ impl Tosa<'_, '_> {
     }
 
     /// The rows that operand 1 names in each batch of `values`.
+    #[inline(never)]
     fn rows_of<const D: DTypes>(&mut self, values: &View) -> Result<Selection, Problem> {
         let indices = self.input::<D>(1)?;
         let suits =
@@ -115,6 +122,7 @@ impl Tosa<'_, '_> {
         })
     }
 
+    #[inline(never)]
     pub(super) fn gather<const D: DTypes>(&mut self) -> Lowered {
         let values = self.input::<D>(0)?;
         let selection = self.rows_of::<D>(&values)?;
@@ -122,6 +130,7 @@ impl Tosa<'_, '_> {
         selection.read_into(self.call, &out)
     }
 
+    #[inline(never)]
     pub(super) fn scatter<const D: DTypes>(&mut self) -> Lowered {
         let (old, new) = (self.input::<D>(0)?, self.input::<D>(2)?);
         let out = self.output(old.dtype, old.shape(), &CONTIGUOUS)?;

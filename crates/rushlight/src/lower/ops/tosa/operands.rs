@@ -27,6 +27,7 @@ impl From<Type> for DType {
 }
 
 /// The order for a result that follows `view`, so that neither has to be transposed.
+#[inline(never)]
 pub fn order_of(view: &View) -> Order {
     if view.is_dense_in(&CONTIGUOUS) { CONTIGUOUS } else { view.order() }
 }
@@ -36,6 +37,7 @@ fn wrong(index: usize, expected: &'static str) -> Problem {
 }
 
 impl<'c> Tosa<'_, 'c> {
+    #[inline(never)]
     pub(super) fn attributes(&self) -> Attributes<'c> {
         self.operator.as_ref().map(Operator::attributes).unwrap_or_default()
     }
@@ -56,6 +58,7 @@ impl<'c> Tosa<'_, 'c> {
         self.index.find(name.ok_or("it has no result")?)
     }
 
+    #[inline(never)]
     pub(super) fn tensor(&self, id: TensorId) -> Result<Tensor<'c>, Problem> {
         Ok(self.index.graph.tensor(id.into()).ok_or("it takes a shape for a tensor")?)
     }
@@ -79,6 +82,7 @@ impl<'c> Tosa<'_, 'c> {
         Ok(Some(tensor).filter(|_| is_whole && self.live.get(id).is_none()))
     }
 
+    #[inline(never)]
     pub(super) fn constant(&self, index: usize) -> Result<Tensor<'c>, Problem> {
         self.stored(self.operand(index)?)?.ok_or(wrong(index, "a constant"))
     }
@@ -94,6 +98,7 @@ impl<'c> Tosa<'_, 'c> {
     }
 
     /// That of `view`, which only int8 may have.
+    #[inline(never)]
     pub(super) fn zero_point(&self, index: usize, view: &View) -> Result<i8, Problem> {
         let value = i8::try_from(self.scalar(index)?.get::<i64>()).ok();
         value
@@ -111,6 +116,7 @@ impl<'c> Tosa<'_, 'c> {
         Ok(ints)
     }
 
+    #[inline(never)]
     pub(super) fn axis(&self, of: &View) -> Result<usize, Problem> {
         let axis = usize::try_from(self.attributes().axis).ok();
         Ok(axis.filter(|&axis| axis < of.rank.max(1)).ok_or("its axis is out of range")?)
@@ -137,6 +143,7 @@ impl<'c> Tosa<'_, 'c> {
         Ok(View { buffer: Buffer { space, offset, len: view.buffer.len }, ..view }.into())
     }
 
+    #[inline(never)]
     pub(super) fn input_value(&mut self, index: usize) -> Result<Value, Problem> {
         self.value(self.operand(index)?)
     }
@@ -186,10 +193,12 @@ impl<'c> Tosa<'_, 'c> {
         Ok(value.view)
     }
 
+    #[inline(never)]
     pub(super) fn output(&mut self, dtype: DType, shape: &[usize], order: &Order) -> Result<View, Problem> {
         self.output_as(self.result()?, dtype, shape, order)
     }
 
+    #[inline(never)]
     pub(super) fn result_dtype(&self) -> Result<DType, Problem> {
         Ok(self.tensor(self.result()?)?.element.into())
     }

@@ -18,6 +18,7 @@ use crate::lower::{CONTIGUOUS, DTypes, Emitted, Lowered, Problem, require};
 
 impl Tosa<'_, '_> {
     /// The kernel, the stride and the padding.
+    #[inline(never)]
     fn pooling_window(&self) -> Result<[Ints; 3], Problem> {
         if self.operator.is_some_and(|operator| operator.has_window_operands()) {
             let first = self.operand_count().saturating_sub(3);
@@ -27,6 +28,7 @@ impl Tosa<'_, '_> {
         Ok([all.kernel, all.stride, all.pad].map(super::layers::ints))
     }
 
+    #[inline(never)]
     pub(super) fn pool<const D: DTypes>(&mut self, averages: bool) -> Lowered {
         let ([kernel, stride, pad], input) = (self.pooling_window()?, self.input::<D>(0)?);
         let (sliding, input) = (sliding(2, [&kernel, &stride, &pad, &[1, 1]])?, channels_first(&input, 2)?);
@@ -74,6 +76,7 @@ impl Tosa<'_, '_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn resize<const D: DTypes>(&mut self) -> Lowered {
         let (input, is_bilinear) = (self.input::<D>(0)?, self.attributes().is_bilinear);
         let (scale, offset, border) = (self.ints(1, 4)?, self.ints(2, 2)?, self.ints(3, 2)?);

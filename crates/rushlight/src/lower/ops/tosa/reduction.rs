@@ -15,6 +15,7 @@ use crate::lower::ops::reduction::Along;
 use crate::lower::{CONTIGUOUS, DTypes, Lowered};
 
 impl Tosa<'_, '_> {
+    #[inline(never)]
     pub(super) fn reduce<const D: DTypes>(&mut self, op: Op) -> Lowered {
         let value = self.input_value(0)?;
         let (input, axis) = (value.view, self.axis(&value.view)?);
@@ -53,6 +54,7 @@ impl Tosa<'_, '_> {
         self.call.reduce::<D>(reduction, 1, &input, &out)
     }
 
+    #[inline(never)]
     pub(super) fn argmax<const D: DTypes>(&mut self) -> Lowered {
         let input = self.input::<D>(0)?;
         let (axis, input) = (self.axis(&input)?, self.without_nan::<D>(&input)?);

@@ -83,6 +83,7 @@ impl<'c> Tosa<'_, 'c> {
     }
 
     /// What `read` makes of the only reader of a tensor, if that is an `op` of it.
+    #[inline(never)]
     fn next<T>(&mut self, id: TensorId, op: Op, read: fn(&Self) -> Option<T>) -> Option<(T, TensorId)> {
         let reader =
             self.index.graph.operator(self.index.only_reader(id)?).filter(|reader| reader.op == op)?;
@@ -115,6 +116,7 @@ impl<'c> Tosa<'_, 'c> {
     }
 
     /// The int8 output of a step that does the ending's work too.
+    #[inline(never)]
     pub(super) fn fused_output(
         &mut self,
         ending: &Ending,
@@ -200,11 +202,13 @@ impl<'c> Tosa<'_, 'c> {
         self.call.emit_in(&order, &Lookup { elements: out.elements() }, input, [table, Buffer::NONE], &out)
     }
 
+    #[inline(never)]
     pub(super) fn tabulate(&mut self, input: &View, function: &dyn Fn(i8) -> i8) -> Lowered {
         let table = self.call.table(I8, 256, &|at| function(at as i8 ^ i8::MIN) as u64)?;
         self.look_up(input, table.buffer)
     }
 
+    #[inline(never)]
     pub(super) fn rescale<const D: DTypes>(&mut self) -> Lowered {
         let (rescaling, dtype, mut input) = (self.rescaling()?, self.result_dtype()?, self.input_value(0)?);
         let (Rescaling { zero_points: [before, after], unsigned, twice, .. }, scale) =
