@@ -46,6 +46,13 @@ def test_the_npu_flows_pass_but_for_what_vela_gets_wrong(rushlight, tmp_path):
     assert all("in Vela's listing" in row["Error"] for row in others)
 
 
+def test_the_tosa_flows_pass(rushlight, tmp_path):
+    flows = ["--flow=arm_tosa_fp", "--flow=arm_tosa_int"]
+    run, rows = suite([rushlight, "suite"], tmp_path, *flows, "--filter=test_conv2d_basic")
+    assert run.returncode == 0, run.stderr
+    assert [row["Result Detail"] for row in rows] == [Result.PASS] * 2
+
+
 @pytest.mark.skipif(not os.environ.get("RUSHLIGHT_FULL"), reason="long")
 def test_the_sample_passes_on_a_core(rushlight, tmp_path):
     run, rows = suite([rushlight, "suite"], tmp_path, "--sample", "--on", "cortex-m55")
