@@ -12,12 +12,10 @@ CONVERSIONS = {"cortex_m::quantize_per_tensor.out", "cortex_m::dequantize_per_te
 
 
 @pytest.mark.parametrize(
-    "name", ["conv1d", *(pytest.param(name, marks=slow) for name in ("lstm", "transformer"))]
+    "name", ["digits", *(pytest.param(f"workloads/{name}", marks=slow) for name in ("lstm", "transformer"))]
 )
 def test_a_model_runs_in_integers_between_its_boundaries(app: App, name: str, tmp_path: Path) -> None:
-    app.configure(
-        harness.ROOT / f"models/workloads/{name}.py", 'CONFIG_EXECUTORCH_EXPORT_TARGET="TOSA-1.0+INT"'
-    )
+    app.configure(harness.ROOT / f"models/{name}.py", 'CONFIG_EXECUTORCH_EXPORT_TARGET="TOSA-1.0+INT"')
     app.make()
     [program] = (app.build / "modules/rushlight").rglob("*.pte")
     [method] = json.loads(harness.rushlight("inspect", "--json", program))["methods"]
