@@ -11,6 +11,7 @@ include(cmake/model.cmake)
 include(cmake/npu.cmake)
 include(cmake/operators.cmake)
 include(cmake/placement.cmake)
+include(cmake/update.cmake)
 
 zephyr_include_directories(include)
 
@@ -22,6 +23,7 @@ zephyr_library_sources(src/boot.c)
 zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_HAS_MODEL src/arena.c)
 zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_HAS_NAMED_MODELS src/named_arenas.c)
 zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_SELF_TEST src/self_test.c)
+zephyr_library_sources_ifdef(CONFIG_EXECUTORCH_UPDATE src/update.c)
 
 if(CONFIG_EXECUTORCH_LOAD AND NOT CONFIG_RUST_ALLOC)
   zephyr_library_sources(src/heap.c)

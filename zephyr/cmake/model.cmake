@@ -22,6 +22,12 @@ function(rushlight_bake stem program prerequisite folder)
     list(APPEND options --self-test)
     list(APPEND files "${folder}/self_test.rs")
   endif()
+  if(CONFIG_EXECUTORCH_UPDATE AND stem STREQUAL "model")
+    rushlight_update_options(provision sources)
+    list(APPEND options ${provision})
+    list(APPEND data ${sources})
+    list(APPEND files "${folder}/update.rs" "${folder}/update.h")
+  endif()
   add_custom_command(
     OUTPUT ${files}
     COMMAND "${command}" bake "${program}" ${options} -o "${folder}"

@@ -3,7 +3,14 @@
 
 #include "glue.h"
 
-static RUSHLIGHT_GLUE_ARENA(arena, RUSHLIGHT_ARENA_BYTES)
+#ifdef CONFIG_EXECUTORCH_UPDATE
+#include <rushlight/update.h>
+#define BYTES RUSHLIGHT_UPDATE_ARENA_BYTES
+#else
+#define BYTES RUSHLIGHT_ARENA_BYTES
+#endif
+
+static RUSHLIGHT_GLUE_ARENA(arena, BYTES)
 	Z_GENERIC_SECTION(.noinit.rushlight_arena);
 
 static atomic_t taken;

@@ -9,16 +9,17 @@
 
 LOG_MODULE_REGISTER(rushlight);
 
+static K_MUTEX_DEFINE(update);
 static K_MUTEX_DEFINE(server);
 static K_MUTEX_DEFINE(model);
 static K_MUTEX_DEFINE(statistics);
 static K_MUTEX_DEFINE(sender);
-static struct k_mutex *const mutexes[] = {&server, &model, &statistics, &sender};
+static struct k_mutex *const mutexes[] = {&update, &server, &model, &statistics, &sender};
 
 void rushlight_glue_lock(size_t which)
 {
 	if (k_is_in_isr()) {
-		printk("Rushlight: with the link or the shell, an interrupt cannot use the model\n");
+		printk("Rushlight: with the link, the shell or updates, an interrupt cannot use the model\n");
 		k_panic();
 	}
 	k_mutex_lock(mutexes[which], K_FOREVER);

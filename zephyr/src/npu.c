@@ -13,6 +13,11 @@
 #ifdef CONFIG_EXECUTORCH_HAS_MODEL
 #include <rushlight/model.h>
 #endif
+#ifdef CONFIG_EXECUTORCH_UPDATE
+#include <rushlight/update.h>
+
+#include "update.h"
+#endif
 #ifdef CONFIG_EXECUTORCH_HAS_NAMED_MODELS
 #include <rushlight/models.h>
 #endif
@@ -36,6 +41,14 @@ void rushlight_npu_ended(void *context, bool has_timed_out);
 #define AND_MISSES(start, end, address, bytes) &&((end) <= address || (start) >= address + bytes)
 #define REACHES(start, end)                    (true RUSHLIGHT_FOR_EACH_UNREACHABLE(AND_MISSES, start, end))
 
+#ifdef CONFIG_EXECUTORCH_UPDATE
+#define REACHES_SLOT(slot)                                                                         \
+	REACHES(RUSHLIGHT_SLOT_ADDRESS(slot), RUSHLIGHT_SLOT_ADDRESS(slot) + DT_REG_SIZE(slot))
+BUILD_ASSERT(REACHES_SLOT(RUSHLIGHT_SLOT_0) && REACHES_SLOT(RUSHLIGHT_SLOT_1),
+	     "The " CONFIG_ETHOS_U_NPU_NAME " cannot reach the model slots, which lie in one of: "
+	     CONFIG_EXECUTORCH_ETHOS_U_UNREACHABLE_REGIONS);
+#endif
+
 #define NEED(index, bytes) uint8_t of_##index[bytes];
 
 /* Jobs take turns in it. */
@@ -46,6 +59,9 @@ union fast_scratch {
 #endif
 #ifdef CONFIG_EXECUTORCH_HAS_NAMED_MODELS
 	RUSHLIGHT_FOR_EACH_FAST_SCRATCH(NEED)
+#endif
+#ifdef CONFIG_EXECUTORCH_UPDATE
+	NEED(updates, RUSHLIGHT_UPDATE_FAST_SCRATCH_BYTES)
 #endif
 #ifdef CONFIG_EXECUTORCH_ETHOS_U_FAST_SCRATCH_BYTES
 	NEED(loaded, CONFIG_EXECUTORCH_ETHOS_U_FAST_SCRATCH_BYTES)

@@ -6,12 +6,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rushlight::TensorInfo;
 use rushlight::script::{Instruction, Placed};
-use rushlight::{Isa, TensorInfo};
 
 use crate::header::Header;
 use crate::unroll::{self, Shape};
-use crate::{Baked, BakedScript, Method, Op, Optimize, Selection};
+use crate::{Baked, BakedScript, Method, Op, Selection};
 
 impl Baked {
     /// Writes `model.rs`, to be included in a module of its own, the `model.bin` that it includes,
@@ -144,15 +144,14 @@ pub fn selection_source(
 
 impl<'a> Source<'a> {
     fn new(baked: &'a Baked) -> Self {
-        let unrolls = baked.options.isa == Isa::Helium && baked.options.optimize == Optimize::Speed;
-        let ops = baked.methods.iter().filter(|_| unrolls).flat_map(|method| &method.kernels);
+        let ops = baked.methods.iter().filter(|_| baked.unrolls()).flat_map(|method| &method.kernels);
         Self { baked, unrolled: unroll::choose(ops) }
     }
 
     /// The kernel's type, and the expression for it.
     fn kernel(&self, op: &Op) -> (String, String) {
-        match Shape::of(op).filter(|shape| self.unrolled.contains(shape)).map(Shape::kernel) {
-            Some((name, [a, b])) => (format!("{name}<{a}, {b}>"), format!("{name}({:?})", op.parameters())),
+        match Shape::of(op).filter(|shape| self.unrolled.contains(shape)) {
+            Some(shape) => (shape.to_string(), format!("{}({:?})", shape.kernel().0, op.parameters())),
             None => (op.name().into(), format!("{:?}", op.parameters())),
         }
     }
@@ -176,14 +175,14 @@ impl<'a> Source<'a> {
         writeln!(
             f,
             "pub static PLAN: Plan = Plan {{ name: {name:?}, inputs: &INPUTS, outputs: &OUTPUTS, arena_bytes: {arena_bytes}, \
-             kernels: &KERNELS, steps: &STEPS, constants: &CONSTANTS, state: {state}, script: {script} }};\n}}"
+             kernels: &KERNELS, steps: &STEPS, constants: &CONSTANTS, state: {state}, script: {script}, ..Plan::EMPTY }};\n}}"
         )
     }
 }
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Baked { options, methods, weights } = self.baked;
+        let Baked { options, methods, weights, .. } = self.baked;
         let elements = |infos: &[TensorInfo]| infos.iter().map(TensorInfo::elements).collect::<Vec<_>>();
         let (inputs, outputs, isa) =
             (elements(&methods[0].inputs), elements(&methods[0].outputs), options.isa);

@@ -14,6 +14,7 @@ mod script;
 mod selection;
 mod self_test;
 mod unroll;
+mod update;
 mod weights;
 
 use std::mem::MaybeUninit;
@@ -22,7 +23,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 pub use rushlight::Isa;
 use rushlight::kernels::{Kernel, NpuJob, Operation};
 use rushlight::load::{Loader, Missing};
-use rushlight::{Buffer, Origin, Plan, Program, Space, State, StateTensor, Step, TensorInfo};
+use rushlight::{Origin, Plan, Program, State, StateTensor, Step, TensorInfo};
 
 pub use crate::cargo::bake_for_cargo;
 pub use crate::emit::selection_source;
@@ -31,6 +32,7 @@ pub use crate::op::Op;
 pub use crate::report::{Placement, owner, placements};
 pub use crate::script::BakedScript;
 pub use crate::selection::Selection;
+pub use crate::update::{Catalogue, Compiled, interface_tensors};
 pub use crate::weights::AlignedBytes;
 use crate::weights::Weights;
 
@@ -75,6 +77,8 @@ pub struct Baked {
     /// The default method comes first.
     pub methods: Vec<Method>,
     pub weights: AlignedBytes,
+    /// For the models that may replace it.
+    pub spare_stack_bytes: usize,
 }
 
 /// Lowers a method as a device would, and hands the plan to `use_plan`.
@@ -108,7 +112,7 @@ pub fn bake(loader: &Loader, program: &Program, options: Options) -> Result<Bake
             memory::plan(plan.name, &graph, &options, &mut weights)
         })?);
     }
-    let baked = Baked { options, methods, weights: weights.finish() };
+    let baked = Baked { options, methods, weights: weights.finish(), spare_stack_bytes: 0 };
     ensure!(
         baked.methods.iter().all(|method| method.is_sound(&baked.weights, options.isa)),
         "baking made an unsound plan"
@@ -132,6 +136,7 @@ impl Method {
             constants: &[weights],
             state: Some(&state).filter(|state| state.bytes > 0),
             script: script.as_ref(),
+            stored: None,
         })
     }
 
@@ -145,20 +150,9 @@ impl Method {
 
     /// Holds every step against its kernel, and against the memory that it names.
     fn is_sound(&self, weights: &[u8], isa: Isa) -> bool {
-        let in_bounds = |buffer: &Buffer| {
-            let size = match buffer.space {
-                Space::Arena => Some(self.arena_bytes),
-                Space::Constant(0) => Some(weights.len()),
-                Space::Input(index) => self.inputs.get(usize::from(index)).map(TensorInfo::bytes),
-                Space::Output(index) => self.outputs.get(usize::from(index)).map(TensorInfo::bytes),
-                Space::Constant(_) | Space::Misaligned(_) => None,
-            };
-            size.is_some_and(|size| buffer.span().end <= size)
-        };
-        self.steps.iter().all(|step| {
-            self.kernels.get(usize::from(step.kernel)).is_some_and(|op| step.fits(op, isa))
-                && step.reads.iter().chain([&step.write, &step.scratch]).all(in_bounds)
-        })
+        let fits =
+            |step: &Step| self.kernels.get(usize::from(step.kernel)).is_some_and(|op| step.fits(op, isa));
+        self.with_plan(weights, |plan| self.steps.iter().all(|step| fits(step) && plan.holds(step)))
     }
 }
 
@@ -202,7 +196,8 @@ impl Baked {
 
     /// Enough for a thread that calls the model through the C API. A script lowers operators on it.
     pub fn stack_bytes(&self) -> usize {
-        if self.has_script() { 8192 } else { 2048 + 1024 * usize::from(self.uses_npu()) }
+        let own = if self.has_script() { 8192 } else { 2048 + 1024 * usize::from(self.uses_npu()) };
+        own + self.spare_stack_bytes
     }
 
     /// Methods take turns in one arena.

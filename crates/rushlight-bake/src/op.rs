@@ -12,6 +12,7 @@ use rushlight::kernels::volume::{Correlation, Pool};
 use rushlight::kernels::{
     DenseCopy, Done, Fill, Footprint, Io, Isa, Kernel, Loops, Map, NpuJob, Operation, Span, StridedCopy,
 };
+use rushlight_update::Record;
 
 macro_rules! ops {
     ($($kernel:ident,)*) => {
@@ -33,6 +34,10 @@ macro_rules! ops {
 
             pub fn name(&self) -> &'static str {
                 match self { $(Self::$kernel(_) => stringify!($kernel),)* }
+            }
+
+            pub fn record(&self) -> &dyn Record {
+                match self { $(Self::$kernel(kernel) => kernel,)* }
             }
 
             /// Prints as the Rust expression for the kernel.

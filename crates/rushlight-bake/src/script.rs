@@ -110,18 +110,8 @@ impl Recording {
         let (kernels, steps): (Vec<_>, Vec<_>) =
             self.steps.iter().map(|(op, step)| (op as &dyn Kernel, *step)).unzip();
         let arena_bytes = steps.iter().map(end_of).max()?;
-        let (name, inputs, outputs, mut arena) = ("", &[], &[], AlignedBytes::zeroed(arena_bytes));
-        let plan = Plan {
-            name,
-            inputs,
-            outputs,
-            arena_bytes,
-            kernels: &kernels,
-            steps: &steps,
-            constants,
-            state: None,
-            script: None,
-        };
+        let mut arena = AlignedBytes::zeroed(arena_bytes);
+        let plan = Plan { arena_bytes, kernels: &kernels, steps: &steps, constants, ..Plan::EMPTY };
         Model::new(&plan, &mut arena).ok()?.run(&[], &mut []).ok()?;
         Some(arena)
     }

@@ -1,6 +1,7 @@
 //! Chooses the convolutions that get a Helium inner loop of their own shape.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use rushlight::kernels::int8::Conv;
 
@@ -15,6 +16,14 @@ const MOST_BYTES: usize = 3900;
 pub enum Shape {
     Unrolled { segments: usize, bytes: usize },
     Sliding { rows: usize, inputs: usize },
+}
+
+/// Prints as the kernel's type.
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (name, [a, b]) = self.kernel();
+        write!(f, "{name}<{a}, {b}>")
+    }
 }
 
 impl Shape {

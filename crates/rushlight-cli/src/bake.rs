@@ -11,6 +11,7 @@ use rushlight_pte::Bundle;
 use crate::cores::Core;
 use crate::files::{Extensions, FileArgs};
 use crate::npu::NpuFlags;
+use crate::update::Provision;
 
 #[derive(Clone, Copy, Default, ValueEnum)]
 enum Goal {
@@ -63,6 +64,8 @@ pub struct Args {
     flags: BakeFlags,
     #[command(flatten)]
     npu: NpuFlags,
+    #[command(flatten)]
+    updates: Provision,
     /// A name to put in all that model.h defines, for one model among several
     #[arg(long, value_parser = identifier)]
     name: Option<String>,
@@ -89,7 +92,8 @@ pub fn run(args: Args) -> Result<()> {
     let files = args.files.read()?;
     files.with(&args.extensions, |loader, program| {
         crate::vgf::refuse_for_firmware(loader, program)?;
-        let baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
+        let mut baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
+        args.updates.write(&mut baked, &args.npu, &args.output)?;
         baked.write(&args.output)?;
         if args.self_test {
             let bundle =

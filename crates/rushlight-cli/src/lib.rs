@@ -13,6 +13,7 @@ pub mod run;
 pub mod runner;
 pub mod setup;
 pub mod suite;
+pub mod update;
 
 pub mod cores;
 pub mod files;

@@ -24,6 +24,12 @@ pub struct Called {
 
 const GARBLED: &str = "the board describes a tensor that no model can have";
 
+/// From what a firmware says of itself.
+pub fn options(kernels: &str, is_small: bool, int8_io: bool) -> Result<Options> {
+    let isa = Isa::named(kernels).with_context(|| format!("the firmware's {kernels} kernels are unknown"))?;
+    Ok(Options { isa, optimize: if is_small { Optimize::Size } else { Optimize::Speed }, int8_io })
+}
+
 fn read(channel: &mut Channel, buffer: u8, bound: &TensorInfo) -> Result<Tensor> {
     let mut info = *bound;
     if bound.is_dynamic {
@@ -45,12 +51,7 @@ impl Live {
     /// Bakes the files as the board's model was baked. It is an error if that gives another model.
     pub fn bake(&self, files: &ModelFiles) -> Result<Baked> {
         let (model, kernels) = (self.board.description, &self.board.greeting.kernels);
-        let isa = [Isa::Helium, Isa::Dsp, Isa::Plain].into_iter().find(|isa| isa.name() == kernels);
-        let options = Options {
-            isa: isa.with_context(|| format!("the board's {kernels} kernels are unknown"))?,
-            optimize: if model.is_small { Optimize::Size } else { Optimize::Speed },
-            int8_io: model.int8_io,
-        };
+        let options = options(kernels, model.is_small, model.int8_io)?;
         files.with(&Extensions::default(), |loader, program| {
             crate::vgf::refuse_for_firmware(loader, program)?;
             let baked = rushlight_bake::bake(loader, program, options)?;

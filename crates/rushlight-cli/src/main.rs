@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use rushlight_cli::{bake, bench, doctor, export, inspect, operators, profile, run, runner, setup, suite};
+use rushlight_cli::{
+    bake, bench, doctor, export, inspect, operators, profile, run, runner, setup, suite, update,
+};
 
 /// Runs PyTorch models on Arm microcontrollers.
 #[derive(Parser)]
@@ -23,6 +25,10 @@ enum Command {
     Bench(bench::Args),
     /// Turn a model into Rust constants for firmware
     Bake(bake::Args),
+    /// Bake a model for a firmware that takes updates, check it against that, and sign it
+    Sign(update::SignArgs),
+    /// Send a model to a live board, which keeps it in flash
+    Upload(update::UploadArgs),
     /// List the operators, or select those of an image that loads its models
     Operators(operators::Args),
     /// Run ExecuTorch's backend test suite on this executor
@@ -49,6 +55,8 @@ fn main() -> ExitCode {
         Command::Setup(args) => setup::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Bake(args) => bake::run(args),
+        Command::Sign(args) => update::sign(args),
+        Command::Upload(args) => update::upload(args),
         Command::Operators(args) => operators::run(args),
         Command::Suite(args) => suite::run(args),
         Command::Monitor(args) => rushlight_monitor::run(args),

@@ -62,6 +62,32 @@ fn a_buffer_starts_at_its_initial_value_is_shared_between_methods_and_resets() {
 }
 
 #[test]
+fn a_cancelled_call_leaves_no_buffer_half_updated() {
+    each_form(&Loader::new(Operators::all()), &read("programs/tally.pte"), "scale", |add, _| {
+        let (mut arena, mut sums) = (dirty_arena(), [0f32; 2]);
+        let mut model = Model::new(add, &mut arena).unwrap();
+        let mut attempt = |mut allowed: usize| {
+            model.reset();
+            call(&mut model, [5.0, 5.0]).unwrap();
+            let cancels = || allowed.checked_sub(1).map(|left| allowed = left).is_none();
+            let result = model.run_cancellable(
+                &[Input::new(&[1f32, 2.0])],
+                &[],
+                &mut [Output::new(&mut sums)],
+                cancels,
+            );
+            (result, call(&mut model, [0.0, 0.0]).unwrap())
+        };
+        assert!(add.steps.len() > 1 || add.script.is_some());
+        let outcomes: Vec<_> = (0..40).map(&mut attempt).collect();
+        let cancelled =
+            outcomes.iter().take_while(|&&outcome| outcome == (Err(Error::Cancelled), [10.0, 20.0])).count();
+        assert!((add.parts()..40).contains(&cancelled), "{outcomes:?}");
+        assert!(outcomes[cancelled..].iter().all(|&outcome| outcome == (Ok(()), [16.0, 27.0])));
+    });
+}
+
+#[test]
 fn a_dynamic_batch_takes_any_size_up_to_its_bound() {
     let weights = read("programs/batch.ptd");
     let loader = Loader { operators: Operators::all(), data: &[DataFile::parse(&weights).unwrap()] };

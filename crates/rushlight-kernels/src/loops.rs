@@ -16,6 +16,10 @@ pub enum Isa {
 }
 
 impl Isa {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Helium, Self::Dsp, Self::Plain].into_iter().find(|isa| isa.name() == name)
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::Plain => "plain",

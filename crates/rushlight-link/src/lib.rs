@@ -5,6 +5,8 @@
 mod results;
 mod server;
 pub mod tensor;
+#[cfg(feature = "update")]
+pub mod update;
 
 pub use results::{Statistics, largest, top_of};
 pub use server::{Device, Server};

@@ -13,6 +13,8 @@ use crate::{tensor, top_of};
 pub trait Device {
     /// Without this, the image has no code for tracing.
     const PROFILES: bool;
+    /// The application's plan may be replaced, and the server then runs the new one.
+    const UPDATES: bool = false;
 
     /// Lends the application's model, once nothing else is using it.
     fn with_model<T>(&self, work: impl FnOnce(&mut Model) -> T) -> T;
@@ -46,6 +48,7 @@ pub struct Server<'a, D> {
     profile: &'a mut [u8],
     state: &'a mut [u8],
     is_open: bool,
+    has_state: bool,
     /// The last request to run and its answer, so that a repeat makes no second call.
     last_run: Option<(u16, Result<Answer<'static>, Error>)>,
     refusal: String<160>,
@@ -111,7 +114,19 @@ impl<'a, D: Device> Server<'a, D> {
         let profile = room.split_off_mut(..Self::profile_bytes(plan))?;
         let infos = infos.get_mut(..plan.inputs.len() + plan.outputs.len())?;
         let (is_open, last_run, refusal) = (false, None, String::new());
-        Some(Self { device, plan, origin, infos, tensors, profile, state: room, is_open, last_run, refusal })
+        Some(Self {
+            device,
+            plan,
+            origin,
+            infos,
+            tensors,
+            profile,
+            state: room,
+            is_open,
+            has_state: false,
+            last_run,
+            refusal,
+        })
     }
 
     /// `None` for a greeting, which the platform answers.
@@ -146,25 +161,35 @@ impl<'a, D: Device> Server<'a, D> {
         opened.and_then(|()| self.call(None, false).0)
     }
 
+    /// The device has another model now, with the same tensors. A host must open again.
+    pub fn replace_model(&mut self, origin: Origin) {
+        (self.origin, self.is_open, self.last_run) = (origin, false, None);
+    }
+
     fn open(&mut self) -> Result<(), Error> {
         let bounds = self.plan.inputs.iter().chain(self.plan.outputs);
         self.infos.iter_mut().zip(bounds).for_each(|(info, bound)| *info = *bound);
-        self.device.with_model(|model| model.lend(self.plan, self.state, |model| model.reset()))?;
+        self.has_state = Self::lend(&self.device, self.plan, self.state, |model| {
+            model.reset();
+            model.plan().state_bytes() > 0
+        })?;
         self.is_open = true;
         Ok(())
+    }
+
+    fn lend<T>(
+        device: &D,
+        plan: &Plan,
+        state: &mut [u8],
+        work: impl FnOnce(&mut Model) -> T,
+    ) -> Result<T, Error> {
+        device.with_model(|model| model.lend(if D::UPDATES { model.plan() } else { plan }, state, work))
     }
 
     fn description(&self) -> Description {
         let Origin { fingerprint, is_small, int8_io } = self.origin;
         let (inputs, outputs) = (self.plan.inputs.len() as u8, self.plan.outputs.len() as u8);
-        Description {
-            inputs,
-            outputs,
-            has_state: self.plan.state_bytes() > 0,
-            fingerprint,
-            is_small,
-            int8_io,
-        }
+        Description { inputs, outputs, has_state: self.has_state, fingerprint, is_small, int8_io }
     }
 
     fn buffer(&mut self, index: u8) -> Option<&mut [u8]> {
@@ -239,7 +264,7 @@ impl<'a, D: Device> Server<'a, D> {
             results.iter_mut().zip(shaped).for_each(|(info, shaped)| *info = shaped);
             Ok(top_of(model, &outputs))
         };
-        let result = device.with_model(|model| model.lend(plan, state, work)).flatten();
+        let result = Self::lend(device, plan, state, work).flatten();
         (device.record(result, label, cycles), npu)
     }
 }

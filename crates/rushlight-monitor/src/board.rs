@@ -18,7 +18,7 @@ const MAX_REOPENINGS: usize = 3;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the board was reset, or its shell ran the model")]
-struct Closed;
+pub(crate) struct Closed;
 
 /// What the board's greeting says.
 #[derive(Clone)]
@@ -73,10 +73,10 @@ impl Channel {
                     None => {}
                 }
             }
-            let advice = if has_heard {
-                "CONFIG_EXECUTORCH_LINK_INPUTS"
-            } else {
-                "CONFIG_EXECUTORCH_LINK on this port"
+            let advice = match has_heard {
+                true if request.is_for_updates() => "CONFIG_EXECUTORCH_UPDATE",
+                true => "CONFIG_EXECUTORCH_LINK_INPUTS",
+                false => "CONFIG_EXECUTORCH_LINK on this port",
             };
             ensure!(
                 begun.elapsed() < self.timeout,
@@ -95,7 +95,11 @@ impl Channel {
         }
     }
 
-    fn ask<T>(&mut self, request: Request, mut take: impl FnMut(Answer) -> Option<T>) -> Result<T> {
+    pub(crate) fn ask<T>(
+        &mut self,
+        request: Request,
+        mut take: impl FnMut(Answer) -> Option<T>,
+    ) -> Result<T> {
         self.exchange(request, |number, message| match message {
             Message::Reply { to, answer } if to == number => Some(match answer {
                 Answer::Closed => Err(Closed.into()),
@@ -106,7 +110,7 @@ impl Channel {
         })
     }
 
-    fn order(&mut self, request: Request) -> Result<()> {
+    pub(crate) fn order(&mut self, request: Request) -> Result<()> {
         self.ask(request, |answer| (answer == Answer::Done).then_some(()))
     }
 
@@ -151,9 +155,9 @@ impl Channel {
     }
 }
 
-impl Board {
-    pub fn connect(args: &LinkArgs) -> Result<Self> {
-        let mut channel = Channel {
+impl Channel {
+    pub(crate) fn connect(args: &LinkArgs) -> Result<(Self, Greeting)> {
+        let mut channel = Self {
             link: args.open(args.firmware()?.as_ref())?,
             // Replies to an earlier host may still be on their way.
             encoder: Encoder::starting_at(fastrand::u16(..)),
@@ -166,6 +170,13 @@ impl Board {
             let [board, kernels] = [hello.board, hello.kernels].map(|text| plain(text.as_bytes()));
             Some(Ok(Greeting { board, kernels, cycles_per_second: hello.cycles_per_second }))
         })?;
+        Ok((channel, greeting))
+    }
+}
+
+impl Board {
+    pub fn connect(args: &LinkArgs) -> Result<Self> {
+        let (mut channel, greeting) = Channel::connect(args)?;
         let description = channel.open()?;
         let mut board = Self { channel, greeting, description, tensors: Vec::new(), calls: 0 };
         let buffers = 0..description.inputs.saturating_add(description.outputs);

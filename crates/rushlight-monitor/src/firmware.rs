@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use defmt_decoder::Table;
 use object::read::elf::ElfFile32;
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSymbol};
 
 pub struct Firmware {
     pub path: PathBuf,
@@ -33,6 +33,16 @@ impl Firmware {
             .symbol_by_name("_SEGGER_RTT")
             .with_context(|| format!("{} was built without RTT", self.path.display()))?;
         Ok(symbol.address().try_into()?)
+    }
+
+    /// The bytes of a constant.
+    pub fn constant(&self, name: &str) -> Option<&[u8]> {
+        let elf = self.elf().ok()?;
+        let symbol = elf.symbol_by_name(name)?;
+        elf.section_by_index(symbol.section_index()?)
+            .ok()?
+            .data_range(symbol.address(), symbol.size())
+            .ok()?
     }
 
     fn elf(&self) -> Result<ElfFile32<'_>> {

@@ -11,12 +11,15 @@ mod probe;
 mod qemu;
 mod rtt;
 mod serial;
+mod upload;
 
 pub use board::{Board, Channel, Greeting, Ran};
+pub use firmware::Firmware;
 pub use latency::Latencies;
 pub use link::LinkArgs;
 pub use monitor::{Args, run, run_to};
 use rushlight_wire::{Error, VERSION};
+pub use upload::Receiver;
 
 /// Any other fault spoils only its own frame.
 fn refuse_other_versions(fault: Error) -> anyhow::Result<()> {

@@ -63,7 +63,7 @@ impl LinkArgs {
         self.timeout.map(Duration::from_secs)
     }
 
-    pub(crate) fn firmware(&self) -> Result<Option<Firmware>> {
+    pub fn firmware(&self) -> Result<Option<Firmware>> {
         self.elf.as_deref().map(Firmware::read).transpose()
     }
 

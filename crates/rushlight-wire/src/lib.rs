@@ -10,4 +10,4 @@ mod request;
 
 pub use frame::{Decoder, Encoder, Error, Frame, MAX_FRAME_BYTES, VERSION, serialize};
 pub use message::{Hello, Inference, Message, Summary};
-pub use request::{Answer, Description, MAX_CHUNK_BYTES, NpuCounts, Request, Tensor};
+pub use request::{Answer, Description, MAX_CHUNK_BYTES, NpuCounts, Request, Running, Tensor};

@@ -37,13 +37,44 @@ pub enum Request<'a> {
         offset: u32,
         length: u8,
     },
+    /// About the model that an update would replace.
+    Version,
+    /// Starts an update, with its image's header. This and those that follow need no [`Request::Open`].
+    Begin {
+        header: &'a [u8],
+    },
+    /// What the spare slot holds from this offset of the image to the end of its page.
+    Page {
+        offset: u32,
+    },
+    Upload {
+        offset: u32,
+        bytes: &'a [u8],
+    },
+    /// Succeeds at once if that version runs already.
+    Commit {
+        version: u32,
+    },
+}
+
+impl Request<'_> {
+    pub fn is_for_updates(&self) -> bool {
+        matches!(
+            self,
+            Self::Version
+                | Self::Begin { .. }
+                | Self::Page { .. }
+                | Self::Upload { .. }
+                | Self::Commit { .. }
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer<'a> {
     Done,
-    /// The device has been reset since [`Request::Open`], or has used its buffers itself.
+    /// The device has been reset since [`Request::Open`] or [`Request::Begin`], or has used its buffers itself.
     Closed,
     Refused(&'a str),
     Opened(Description),
@@ -53,6 +84,19 @@ pub enum Answer<'a> {
         npu: Option<NpuCounts>,
     },
     Bytes(&'a [u8]),
+    Version(Running),
+    Page {
+        end: u32,
+        checksum: u32,
+    },
+}
+
+/// The version of a device's model, and how to bake the next.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Running {
+    pub version: u32,
+    pub is_small: bool,
+    pub int8_io: bool,
 }
 
 /// The model that a device has.

@@ -40,6 +40,8 @@ pub enum Error {
     Step(usize),
     #[error("instruction {index} failed: {problem}")]
     Instruction { index: usize, problem: Problem },
+    #[error("the inference was cancelled")]
+    Cancelled,
     #[cfg(feature = "ethos-u")]
     #[error(transparent)]
     Npu(rushlight_ethosu::Fault),

@@ -35,6 +35,8 @@ mod trace;
 pub use error::{Error, Role};
 pub use lower::Problem;
 pub use model::{Arena, Model};
+#[cfg(feature = "stored")]
+pub use plan::StoredKernels;
 pub use plan::{Buffer, MAX_TENSORS, Origin, Plan, Space, Step};
 #[cfg(feature = "ethos-u")]
 pub use rushlight_ethosu as ethosu;

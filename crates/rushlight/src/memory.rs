@@ -2,7 +2,7 @@
 
 use rushlight_kernels::{Done, Io, Kernel};
 
-use crate::{Buffer, Input, Output, Space, Step};
+use crate::{Buffer, Input, Output, Space, Step, Tracer};
 
 pub struct Memory<'m, 'o, T> {
     pub arena: &'m mut [u8],
@@ -10,12 +10,47 @@ pub struct Memory<'m, 'o, T> {
     pub inputs: &'m [Input<'m>],
     pub outputs: &'m mut [Output<'o>],
     pub tracer: T,
-    /// Why a script's last job failed.
+    /// Why the last job that it performed failed.
     #[cfg(feature = "ethos-u")]
     pub fault: Option<rushlight_ethosu::Fault>,
 }
 
-impl<T> Memory<'_, '_, T> {
+impl<T: Tracer> Memory<'_, '_, T> {
+    /// Has the kernel or the NPU do a step, and tells the tracer.
+    #[inline(always)]
+    pub fn perform(&mut self, step: &Step, kernel: &dyn Kernel) -> Done {
+        if self.tracer.cancels() {
+            return None;
+        }
+        let done = self.execute(step, kernel);
+        #[cfg(feature = "ethos-u")]
+        let done = done.or_else(|| {
+            crate::npu::offload(self.arena, self.constants, step, kernel)?
+                .map_err(|fault| self.fault = Some(fault))
+                .ok()
+        });
+        done.map(|()| self.tracer.step(step, kernel))
+    }
+
+    #[cfg(feature = "stored")]
+    #[inline(never)]
+    pub fn perform_stored(
+        &mut self,
+        steps: &[Step],
+        kernels: &dyn crate::StoredKernels,
+    ) -> Result<(), crate::Error> {
+        for (index, step) in steps.iter().enumerate() {
+            let mut done = None;
+            kernels.lend(step.kernel, &mut |kernel| done = self.perform(step, kernel));
+            #[cfg(feature = "ethos-u")]
+            if let Some(fault) = self.fault {
+                return Err(crate::Error::Npu(fault));
+            }
+            done.ok_or(crate::Error::Step(index))?;
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn execute(&mut self, step: &Step, kernel: &dyn Kernel) -> Done {
         let (write, scratch) =

@@ -1,9 +1,10 @@
 //! The executor.
 
 use core::mem;
-use core::ops::{Deref, DerefMut};
+use core::ops::{Deref, DerefMut, Range};
 
 use crate::memory::Memory;
+use crate::trace::Cancelling;
 use crate::{Error, Input, Output, Plan, Role, TensorInfo, Tracer, script};
 
 #[repr(C, align(16))]
@@ -58,14 +59,24 @@ fn fits(plan: &Plan, arena: &[u8]) -> Result<(), Error> {
 impl<'a> Model<'a> {
     /// Any mutable buffers get their initial values.
     pub fn new(plan: &'a Plan<'a>, arena: &'a mut [u8]) -> Result<Self, Error> {
-        fits(plan, arena)?;
-        let mut model = Self { plan, arena };
+        let mut model = Self::resume(plan, arena)?;
         model.reset();
         Ok(model)
     }
 
+    /// Goes on with the mutable buffers that an earlier instance of the same plan left in the arena.
+    pub fn resume(plan: &'a Plan<'a>, arena: &'a mut [u8]) -> Result<Self, Error> {
+        fits(plan, arena)?;
+        Ok(Self { plan, arena })
+    }
+
     pub fn plan(&self) -> &'a Plan<'a> {
         self.plan
+    }
+
+    /// Where the arena lies, for callers that must keep other buffers out of it.
+    pub fn arena_range(&self) -> Range<*const u8> {
+        self.arena.as_ptr_range()
     }
 
     /// Gives the mutable buffers their initial values again.
@@ -140,10 +151,27 @@ impl<'a> Model<'a> {
         tracer: &mut dyn Tracer,
     ) -> Result<(), Error> {
         self.accept(inputs, shapes, outputs)?;
-        match self.plan.script {
-            Some(_) => script::run_traced(self.plan, self.arena, inputs, shapes, outputs, tracer),
-            None => self.run_steps(inputs, outputs, tracer),
+        let result = match self.plan.script {
+            Some(_) => script::run_traced(self.plan, self.arena, inputs, shapes, outputs, &mut *tracer),
+            None => self.run_steps(inputs, outputs, &mut *tracer),
+        };
+        if result.is_err() && tracer.cancels() {
+            self.reset();
+            return Err(Error::Cancelled);
         }
+        result
+    }
+
+    /// The same, asking `cancels` before each step and each instruction. If it says so, the outputs are
+    /// incomplete, and the mutable buffers, which may be half updated, get their initial values.
+    pub fn run_cancellable(
+        &mut self,
+        inputs: &[Input],
+        shapes: &[&[u32]],
+        outputs: &mut [Output],
+        cancels: impl FnMut() -> bool,
+    ) -> Result<(), Error> {
+        self.run_traced(inputs, shapes, outputs, &mut Cancelling { asks: cancels, has_cancelled: false })
     }
 
     #[inline(always)]
@@ -183,8 +211,15 @@ impl<'a> Model<'a> {
             #[cfg(feature = "ethos-u")]
             fault: None,
         };
+        #[cfg(feature = "stored")]
+        if let Some(kernels) = plan.stored {
+            return { memory }.perform_stored(plan.steps, kernels);
+        }
         let mut steps = plan.steps;
         while let [step, later @ ..] = steps {
+            if memory.tracer.cancels() {
+                return Err(Error::Cancelled);
+            }
             let kernel = plan.kernels.get(usize::from(step.kernel));
             let done = kernel.and_then(|kernel| memory.execute(step, *kernel));
             #[cfg(feature = "ethos-u")]

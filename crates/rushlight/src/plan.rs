@@ -1,5 +1,6 @@
 //! A method as plain data: which kernel computes which rows, from which bytes.
 
+use bytemuck::CheckedBitPattern;
 use rushlight_kernels::{Isa, Kernel, MAX_READS, Operation, Span};
 
 use crate::TensorInfo;
@@ -18,7 +19,8 @@ pub struct Origin {
     pub int8_io: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, CheckedBitPattern)]
+#[repr(u8)]
 pub enum Space {
     Arena,
     /// One of the plan's blocks of constants.
@@ -29,7 +31,8 @@ pub enum Space {
     Output(u8),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, CheckedBitPattern)]
+#[repr(C)]
 pub struct Buffer {
     pub space: Space,
     pub offset: u32,
@@ -66,8 +69,9 @@ impl Buffer {
     }
 }
 
-/// One call of a kernel. Its buffers hold just the bytes that its rows need.
+/// One call of a kernel. Its buffers hold just the bytes that its rows need. Model slots hold these as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Step {
     pub kernel: u16,
     /// The instruction of the exported method that this is part of.
@@ -77,6 +81,20 @@ pub struct Step {
     pub write: Buffer,
     pub scratch: Buffer,
 }
+
+// The derive takes no array of buffers.
+#[allow(unsafe_code)]
+// SAFETY: a step is three words of integers and then five buffers of three words each, and each is checked.
+unsafe impl CheckedBitPattern for Step {
+    type Bits = [[u32; 3]; 6];
+
+    #[inline]
+    fn is_valid_bit_pattern([_, buffers @ ..]: &Self::Bits) -> bool {
+        buffers.iter().all(|words| bytemuck::checked::try_cast_ref::<_, Buffer>(words).is_ok())
+    }
+}
+
+const _: () = assert!(size_of::<Step>() == 72 && core::mem::offset_of!(Step, reads) == 12);
 
 impl Step {
     pub fn rows(&self) -> Span {
@@ -101,6 +119,13 @@ impl Step {
     }
 }
 
+/// Kernels that are made as each step needs one, so that they take no RAM.
+#[cfg(feature = "stored")]
+pub trait StoredKernels: Sync {
+    /// Does nothing if there is no such kernel.
+    fn lend(&self, index: u16, work: &mut dyn FnMut(&dyn Kernel));
+}
+
 pub struct Plan<'a> {
     pub name: &'a str,
     pub inputs: &'a [TensorInfo],
@@ -114,9 +139,46 @@ pub struct Plan<'a> {
     pub state: Option<&'a State<'a>>,
     /// Set if some of the method is decided only as it runs. It then says when the steps run.
     pub script: Option<&'a Script<'a>>,
+    /// In place of `kernels`.
+    #[cfg(feature = "stored")]
+    pub stored: Option<&'a dyn StoredKernels>,
 }
 
 impl Plan<'_> {
+    pub const EMPTY: Self = Self {
+        name: "",
+        inputs: &[],
+        outputs: &[],
+        arena_bytes: 0,
+        kernels: &[],
+        steps: &[],
+        constants: &[],
+        state: None,
+        script: None,
+        #[cfg(feature = "stored")]
+        stored: None,
+    };
+
+    /// Whether a buffer lies within the memory that it names.
+    pub fn has(&self, buffer: &Buffer) -> bool {
+        let size = match buffer.space {
+            Space::Arena => Some(self.arena_bytes),
+            Space::Constant(block) => self.constants.get(usize::from(block)).map(|block| block.len()),
+            Space::Input(index) => self.inputs.get(usize::from(index)).map(TensorInfo::bytes),
+            Space::Output(index) => self.outputs.get(usize::from(index)).map(TensorInfo::bytes),
+            Space::Misaligned(_) => None,
+        };
+        size.is_some_and(|size| buffer.span().end <= size)
+    }
+
+    /// Whether it has all of a step's buffers, each in a space that the executor takes for that part.
+    pub fn holds(&self, step: &Step) -> bool {
+        step.reads.iter().all(|read| !matches!(read.space, Space::Output(_)) && self.has(read))
+            && (step.scratch.space == Space::Arena || step.scratch == Buffer::NONE)
+            && self.has(&step.scratch)
+            && self.has(&step.write)
+    }
+
     /// How much of the start of the arena must be left alone between calls.
     pub const fn state_bytes(&self) -> usize {
         match self.state {

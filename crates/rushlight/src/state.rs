@@ -2,7 +2,8 @@
 
 use crate::{Buffer, Plan};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::CheckedBitPattern)]
+#[repr(C)]
 pub struct StateTensor {
     pub place: Buffer,
     /// Empty if it starts as zeros.

@@ -13,6 +13,23 @@ pub trait Tracer {
 
     /// A script has done an instruction, after any steps of that.
     fn instruction(&mut self, _index: usize, _values: &Snapshot) {}
+
+    /// Is asked before each step and each instruction. Once true, it must stay so.
+    fn cancels(&mut self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Cancelling<F> {
+    pub asks: F,
+    pub has_cancelled: bool,
+}
+
+impl<F: FnMut() -> bool> Tracer for Cancelling<F> {
+    fn cancels(&mut self) -> bool {
+        self.has_cancelled = self.has_cancelled || (self.asks)();
+        self.has_cancelled
+    }
 }
 
 impl Tracer for () {}
@@ -24,6 +41,10 @@ impl<T: Tracer + ?Sized> Tracer for &mut T {
 
     fn instruction(&mut self, index: usize, values: &Snapshot) {
         T::instruction(self, index, values);
+    }
+
+    fn cancels(&mut self) -> bool {
+        T::cancels(self)
     }
 }
 

@@ -64,9 +64,9 @@ class Board:
 
 
 @contextmanager
-def powered(build: Path) -> Iterator[Board]:
+def powered(build: Path, *options: str, image: str = "zephyr.elf") -> Iterator[Board]:
     command = ["qemu-system-arm", "-machine", "mps3-an547", "-display", "none", "-icount", "shift=7"]
-    command += ["-kernel", str(build / "zephyr/zephyr.elf")]
+    command += ["-kernel", str(build / "zephyr" / image), *options]
     ours, theirs = zip(*(socket.socketpair() for _ in range(3)), strict=True)
     for index, option in enumerate(["-serial", "-serial", "-monitor"]):
         ours[index].settimeout(harness.TIMEOUT_SECONDS)

@@ -21,6 +21,13 @@
  */
 #define RUSHLIGHT_MAX_TENSORS 32
 
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * The start of a signed model, which `rushlight_update_begin` takes.
+ */
+#define RUSHLIGHT_UPDATE_HEADER_BYTES 128
+#endif
+
 /**
  * One call of an operator or delegate that CONFIG_EXECUTORCH_EXTENSIONS names. The application defines
  * `int rushlight_extension_NAME(struct rushlight_call *call)` for each, which returns 0 or its own code.
@@ -39,7 +46,7 @@ struct rushlight_plan;
  */
 struct rushlight_model {
   /**
-   * Private. Zero means not initialised.
+   * Private.
    */
   size_t ready;
   size_t state[7];
@@ -407,8 +414,8 @@ int rushlight_model_switch_to(struct rushlight_model *model,
                               struct rushlight_error *error);
 
 /**
- * Runs one inference, with any dynamic input at its largest. No output may overlap an input, another
- * output or the arena.
+ * Runs one inference, with any dynamic input at its largest. It refuses an output that overlaps an
+ * input or another output, and any tensor in the arena.
  */
 int rushlight_model_run(struct rushlight_model *model,
                         const struct rushlight_input *inputs,
@@ -429,6 +436,71 @@ int rushlight_model_run_shaped(struct rushlight_model *model,
                                struct rushlight_shape *output_shapes,
                                size_t output_count,
                                struct rushlight_error *error);
+
+/**
+ * The same, calling `cancels(context)` before each step, and before each instruction of a model with control
+ * flow. Once that gives true it returns -ECANCELED: the outputs are incomplete, and the model's mutable
+ * buffers are reset. Both arrays of shapes may be NULL together.
+ */
+int rushlight_model_run_cancellable(struct rushlight_model *model,
+                                    const struct rushlight_input *inputs,
+                                    const struct rushlight_shape *input_shapes,
+                                    size_t input_count,
+                                    const struct rushlight_output *outputs,
+                                    struct rushlight_shape *output_shapes,
+                                    size_t output_count,
+                                    bool (*cancels)(void *context),
+                                    void *context,
+                                    struct rushlight_error *error);
+
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * The version of the model that runs.
+ */
+uint32_t rushlight_update_version(void);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * Starts an update, with the header of a file from `rushlight sign`. Returns -EACCES if its signature
+ * is wrong or its version is not higher, and -ENOMEM if the slot is too small. No interrupt may call
+ * this or those that follow.
+ */
+int rushlight_update_begin(const void *header,
+                           size_t bytes,
+                           struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * Stores any number of the file's bytes from `offset`, which follows the header or the last write, or
+ * starts a later page. Repeating the last call does no harm. Returns -EIO if the flash fails.
+ */
+int rushlight_update_write(size_t offset,
+                           const void *data,
+                           size_t bytes,
+                           struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * For resuming: sets `end` to where the page at `offset` ends, and `crc32` to the CRC of what the slot
+ * holds from `offset` to there.
+ */
+int rushlight_update_page(size_t offset,
+                          size_t *end,
+                          uint32_t *crc32,
+                          struct rushlight_error *error);
+#endif
+
+#if defined(CONFIG_EXECUTORCH_UPDATE)
+/**
+ * Verifies the model, and switches the baked model's instance to it between two inferences. Returns -EIO
+ * if its bytes are not those that were signed, -ENOMEM if it needs too much RAM, and -ENOEXEC if it does
+ * not suit the firmware. The old model then stays.
+ */
+int rushlight_update_commit(struct rushlight_error *error);
+#endif
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -5,9 +5,10 @@
 use core::ptr::NonNull;
 use core::slice;
 
-use rushlight::Model;
-
-use crate::model::{ARENA_BYTES, PLAN};
+#[cfg(not(feature = "update"))]
+use crate::model::ARENA_BYTES;
+#[cfg(feature = "update")]
+use crate::update::provided::ARENA_BYTES;
 
 unsafe extern "C" {
     safe fn rushlight_glue_take_arena() -> Option<NonNull<u8>>;
@@ -21,6 +22,10 @@ pub fn take_arena() -> Option<&'static mut [u8]> {
 }
 
 /// The baked model's default method, ready to run in [the arena](take_arena) if that is still free.
-pub fn baked_model() -> Option<Model<'static>> {
-    Some(Model::new(&PLAN, take_arena()?).expect("the build sizes and aligns the arena"))
+#[cfg(not(feature = "update"))]
+pub fn baked_model() -> Option<rushlight::Model<'static>> {
+    Some(
+        rushlight::Model::new(&crate::model::PLAN, take_arena()?)
+            .expect("the build sizes and aligns the arena"),
+    )
 }

@@ -21,6 +21,8 @@ mod boot_test;
 pub mod npu;
 #[cfg(feature = "simulated-npu")]
 pub mod simulator;
+#[cfg(feature = "update")]
+pub mod update;
 
 #[cfg(all(feature = "model", not(feature = "live")))]
 pub use arena::{baked_model, take_arena};

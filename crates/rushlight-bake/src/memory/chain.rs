@@ -33,7 +33,8 @@ pub struct Call {
     pub write: Access,
 }
 
-pub const SLIDE: Op = Op::DenseCopy(DenseCopy { bytes: i32::MAX as usize });
+/// One kernel serves every slide, so it is as long as a stored one can be.
+pub const SLIDE: Op = Op::DenseCopy(DenseCopy { bytes: rushlight_update::MOST });
 
 impl Call {
     pub fn op<'a>(&self, graph: &'a Graph) -> &'a Op {

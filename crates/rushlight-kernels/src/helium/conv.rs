@@ -12,6 +12,12 @@ use crate::{BLOCK, Block, Done, Io, Kernel, Span};
 /// A convolution whose inner loop is unrolled for its [`crate::tiling::ConvTiling::table_shape`].
 pub struct Unrolled<const SEGMENTS: usize, const BYTES: usize>(pub Conv);
 
+impl<const SEGMENTS: usize, const BYTES: usize> From<Conv> for Unrolled<SEGMENTS, BYTES> {
+    fn from(conv: Conv) -> Self {
+        Self(conv)
+    }
+}
+
 impl<const SEGMENTS: usize, const BYTES: usize> Kernel for Unrolled<SEGMENTS, BYTES> {
     fn run(&self, rows: Span, io: Io) -> Done {
         run_step(&self.0, rows, io, &const { Multiply::unrolled::<SEGMENTS, BYTES>() })

@@ -15,6 +15,12 @@ use crate::{Done, Io, Kernel, Loops, Span};
 /// [`crate::tiling::ConvTiling::sliding_fours`] accepts.
 pub struct Sliding<const ROWS: usize, const INPUTS: usize>(pub Conv);
 
+impl<const ROWS: usize, const INPUTS: usize> From<Conv> for Sliding<ROWS, INPUTS> {
+    fn from(conv: Conv) -> Self {
+        Self(conv)
+    }
+}
+
 impl<const ROWS: usize, const INPUTS: usize> Kernel for Sliding<ROWS, INPUTS> {
     fn run(&self, rows: Span, io: Io) -> Done {
         (self.0.window.y.kernel == ROWS && self.0.inputs == INPUTS).then_some(())?;

@@ -211,6 +211,8 @@ impl<'a, 'd> Loader<'a, 'd> {
             constants,
             state,
             script,
+            #[cfg(feature = "stored")]
+            stored: None,
         })
     }
 }

@@ -42,16 +42,7 @@ impl<T: Tracer> Memory<'_, '_, T> {
     #[inline(never)]
     fn run_step(&mut self, step: &Step, kernel: &dyn Kernel) -> Lowered {
         let fits = step.write.span().end.max(step.scratch.span().end) <= self.arena.len();
-        let done = self.execute(step, kernel);
-        #[cfg(feature = "ethos-u")]
-        let done = done.or_else(|| {
-            crate::npu::offload(self.arena, self.constants, step, kernel)?
-                .map_err(|fault| self.fault = Some(fault))
-                .ok()
-        });
-        done.ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?;
-        self.tracer.step(step, kernel);
-        Ok(())
+        Ok(self.perform(step, kernel).ok_or(if fits { KERNEL_FAILED } else { NO_ROOM })?)
     }
 
     fn bytes(&self, buffer: Buffer) -> &[u8] {
@@ -186,6 +177,9 @@ pub(crate) fn run_traced(
         0,
     );
     while index < script.instructions.len() {
+        if memory.tracer.cancels() {
+            return Err(Error::Cancelled);
+        }
         let next = advance(plan, &mut frame, &mut memory, index).map_err(|problem| {
             #[cfg(feature = "ethos-u")]
             if let Some(fault) = memory.fault {

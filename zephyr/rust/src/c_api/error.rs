@@ -8,23 +8,28 @@ use rushlight::ethosu::Fault;
 use rushlight::load::LoadError;
 
 use super::run::RUSHLIGHT_MAX_TENSORS;
+#[cfg(feature = "update")]
+use crate::update::Refusal;
 
 /// cbindgen:ignore
 pub mod errno {
     pub const ENOENT: i32 = 2;
-    #[cfg(feature = "ethos-u")]
+    #[cfg(any(feature = "ethos-u", feature = "update"))]
     pub const EIO: i32 = 5;
-    #[cfg(any(feature = "load", feature = "ethos-u"))]
+    #[cfg(any(feature = "load", feature = "ethos-u", feature = "update"))]
     pub const ENOEXEC: i32 = 8;
-    #[cfg(any(feature = "load", feature = "ethos-u"))]
+    #[cfg(any(feature = "load", feature = "ethos-u", feature = "update"))]
     pub const ENOMEM: i32 = 12;
     #[cfg(feature = "ethos-u")]
     pub const EFAULT: i32 = 14;
     #[cfg(any(feature = "model", feature = "named-models"))]
     pub const EBUSY: i32 = 16;
+    #[cfg(feature = "update")]
+    pub const EACCES: i32 = 13;
     pub const EINVAL: i32 = 22;
     #[cfg(feature = "ethos-u")]
     pub const ETIMEDOUT: i32 = 116;
+    pub const ECANCELED: i32 = 140;
 }
 
 /// Why a call failed.
@@ -40,6 +45,9 @@ pub struct rushlight_error {
 
 pub enum Failure {
     Null(&'static str),
+    Impossible(&'static str),
+    Overlap(usize),
+    ArenaInput(usize),
     Uninitialised,
     NoSuchTensor(usize),
     TooManyTensors,
@@ -53,12 +61,21 @@ pub enum Failure {
     Model(rushlight::Error),
     #[cfg(feature = "load")]
     Load(LoadError<'static>),
+    #[cfg(feature = "update")]
+    Update(Refusal),
+    #[cfg(feature = "update")]
+    OneMethod,
 }
 
 impl Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Null(name) => write!(f, "{name} is NULL"),
+            Self::Impossible(name) => write!(f, "{name} is misaligned, or reaches past the end of memory"),
+            Self::Overlap(index) => {
+                write!(f, "output {index} overlaps an input, another output or the arena")
+            }
+            Self::ArenaInput(index) => write!(f, "input {index} overlaps the arena"),
             Self::Uninitialised => f.write_str("the model has not been initialised"),
             Self::NoSuchTensor(index) => write!(f, "the plan has no tensor at index {index}"),
             Self::TooManyTensors => {
@@ -74,6 +91,10 @@ impl Display for Failure {
             Self::Model(error) => error.fmt(f),
             #[cfg(feature = "load")]
             Self::Load(error) => error.fmt(f),
+            #[cfg(feature = "update")]
+            Self::Update(refusal) => refusal.fmt(f),
+            #[cfg(feature = "update")]
+            Self::OneMethod => f.write_str("a model that takes updates has one method"),
         }
     }
 }
@@ -91,6 +112,7 @@ pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushli
             }
             errno_of(fault)
         }
+        Failure::Model(rushlight::Error::Cancelled) => errno::ECANCELED,
         Failure::NoSuchTensor(_) => errno::ENOENT,
         #[cfg(any(feature = "model", feature = "named-models"))]
         Failure::ArenaTaken => errno::EBUSY,
@@ -100,6 +122,14 @@ pub fn status(result: Result<(), Failure>, error: Option<&mut MaybeUninit<rushli
         Failure::Load(LoadError::Memory { .. }) => errno::ENOMEM,
         #[cfg(feature = "load")]
         Failure::Load(_) => errno::ENOEXEC,
+        #[cfg(feature = "update")]
+        Failure::Update(ref refusal) => match refusal {
+            Refusal::NotAnImage | Refusal::Signature | Refusal::Downgrade { .. } => errno::EACCES,
+            Refusal::Room { .. } => errno::ENOMEM,
+            Refusal::Flash(_) | Refusal::Corrupt => errno::EIO,
+            Refusal::NotBegun | Refusal::Order { .. } | Refusal::PastTheEnd(_) => errno::EINVAL,
+            _ => errno::ENOEXEC,
+        },
         _ => errno::EINVAL,
     };
     if let Some(error) = error {

@@ -15,7 +15,10 @@ mod named;
 mod npu;
 mod plan;
 mod run;
+#[cfg(feature = "update")]
+mod update;
 
+use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use self::error::Failure;
@@ -23,7 +26,12 @@ use self::error::Failure;
 /// Checks a pointer to `count` elements. C may pass NULL for none, which Rust's slices may not hold.
 fn array<T>(start: *const T, count: usize, name: &'static str) -> Result<NonNull<[T]>, Failure> {
     let start = if count == 0 { Some(NonNull::dangling()) } else { NonNull::new(start.cast_mut()) };
-    Ok(NonNull::slice_from_raw_parts(start.ok_or(Failure::Null(name))?, count))
+    let start = start.ok_or(Failure::Null(name))?;
+    let bytes = Layout::array::<T>(count).ok().map(|layout| layout.size());
+    if !start.is_aligned() || bytes.and_then(|bytes| start.addr().checked_add(bytes)).is_none() {
+        return Err(Failure::Impossible(name));
+    }
+    Ok(NonNull::slice_from_raw_parts(start, count))
 }
 
 /// The bytes of a terminated string, or `None` for NULL.

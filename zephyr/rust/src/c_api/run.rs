@@ -1,5 +1,6 @@
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
+use core::ops::Range;
 
 use heapless::Vec;
 use rushlight::{DType, Error, Input, Model, Output};
@@ -14,10 +15,14 @@ pub const RUSHLIGHT_MAX_TENSORS: usize = 32;
 /// A plan with an arena to run in. One thread may use it at a time.
 #[repr(C)]
 pub struct rushlight_model {
-    /// Private. Zero means not initialised.
+    /// Private.
     ready: usize,
     state: [MaybeUninit<usize>; 7],
 }
+
+/// A model that was never initialised is unlikely to hold this.
+/// cbindgen:ignore
+const READY: usize = 0x524c_6d31;
 
 pub enum AnyModel {
     /// With an arena of its own.
@@ -55,12 +60,12 @@ impl rushlight_model {
         let made = make()?;
         // SAFETY: `state` is large and aligned enough, as asserted above.
         unsafe { model.state.as_mut_ptr().cast::<AnyModel>().write(made) };
-        model.ready = 1;
+        model.ready = READY;
         Ok(())
     }
 
     fn get(&mut self) -> Result<&mut AnyModel, Failure> {
-        if self.ready == 0 {
+        if self.ready != READY {
             return Err(Failure::Uninitialised);
         }
         // SAFETY: only `initialise` sets `ready`, after storing a model.
@@ -129,7 +134,9 @@ pub extern "C" fn rushlight_model_switch_to(
         AnyModel::Own(model) => model.switch_to(plan.ok_or(Failure::Null("plan"))?.0).map_err(Failure::Model),
         #[cfg(feature = "shared-arena")]
         AnyModel::Shared(_) => Err(Failure::SharedArena),
-        #[cfg(feature = "live")]
+        #[cfg(feature = "update")]
+        AnyModel::Live(_) => Err(Failure::OneMethod),
+        #[cfg(all(feature = "live", not(feature = "update")))]
         AnyModel::Live(model) => {
             let plan = plan.ok_or(Failure::Null("plan"))?.0;
             model.with(|model| model.switch_to(plan)).map_err(Failure::Model)
@@ -145,8 +152,8 @@ pub struct rushlight_shape {
     pub sizes: [u32; 8],
 }
 
-/// Runs one inference, with any dynamic input at its largest. No output may overlap an input, another
-/// output or the arena.
+/// Runs one inference, with any dynamic input at its largest. It refuses an output that overlaps an
+/// input or another output, and any tensor in the arena.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rushlight_model_run(
     model: Option<&mut rushlight_model>,
@@ -174,32 +181,93 @@ pub unsafe extern "C" fn rushlight_model_run_shaped(
     output_count: usize,
     error: Option<&mut MaybeUninit<rushlight_error>>,
 ) -> c_int {
-    let run = || {
-        let results =
-            array(output_shapes.cast::<MaybeUninit<rushlight_shape>>(), output_count, "output_shapes");
-        // SAFETY: the header's rule for pointers.
-        let (given, results) =
-            unsafe { (array(input_shapes, input_count, "input_shapes")?.as_ref(), results?.as_mut()) };
-        let run = |model: &mut Model, inputs: &[Input], outputs: &mut [Output]| {
-            let shapes = given
-                .iter()
-                .enumerate()
-                .map(|(index, shape)| shape.sizes.get(..shape.rank).ok_or(Error::Shape(index)));
-            model.run_shaped(
-                inputs,
-                &shapes.collect::<Result<Vec<_, RUSHLIGHT_MAX_TENSORS>, _>>()?,
-                outputs,
-            )?;
-            for (result, info) in results.iter_mut().zip((0..).map_while(|index| model.output(index))) {
-                let sizes = core::array::from_fn(|dim| info.shape().get(dim).copied().unwrap_or(1));
-                result.write(rushlight_shape { rank: info.shape().len(), sizes });
-            }
-            Ok(())
-        };
-        // SAFETY: likewise.
-        unsafe { with_tensors(model, (inputs, input_count), (outputs, output_count), run) }
+    let run = |model: &mut Model, inputs: &[Input], shapes: &[&[u32]], outputs: &mut [Output]| {
+        model.run_shaped(inputs, shapes, outputs)
     };
-    status(run(), error)
+    let (inputs, outputs) = ((inputs, input_count), (outputs, output_count));
+    // SAFETY: the header's rule for pointers.
+    status(unsafe { with_shapes(model, inputs, outputs, Some((input_shapes, output_shapes)), run) }, error)
+}
+
+/// The same, calling `cancels(context)` before each step, and before each instruction of a model with control
+/// flow. Once that gives true it returns -ECANCELED: the outputs are incomplete, and the model's mutable
+/// buffers are reset. Both arrays of shapes may be NULL together.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rushlight_model_run_cancellable(
+    model: Option<&mut rushlight_model>,
+    inputs: *const rushlight_input,
+    input_shapes: *const rushlight_shape,
+    input_count: usize,
+    outputs: *const rushlight_output,
+    output_shapes: *mut rushlight_shape,
+    output_count: usize,
+    cancels: Option<extern "C" fn(context: *mut c_void) -> bool>,
+    context: *mut c_void,
+    error: Option<&mut MaybeUninit<rushlight_error>>,
+) -> c_int {
+    let Some(cancels) = cancels else { return status(Err(Failure::Null("cancels")), error) };
+    let run = |model: &mut Model, inputs: &[Input], shapes: &[&[u32]], outputs: &mut [Output]| {
+        model.run_cancellable(inputs, shapes, outputs, || cancels(context))
+    };
+    let shapes =
+        (!input_shapes.is_null() || !output_shapes.is_null()).then_some((input_shapes, output_shapes));
+    // SAFETY: the header's rule for pointers.
+    status(unsafe { with_shapes(model, (inputs, input_count), (outputs, output_count), shapes, run) }, error)
+}
+
+unsafe fn with_shapes(
+    model: Option<&mut rushlight_model>,
+    inputs: (*const rushlight_input, usize),
+    outputs: (*const rushlight_output, usize),
+    shapes: Option<(*const rushlight_shape, *mut rushlight_shape)>,
+    run: impl FnOnce(&mut Model, &[Input], &[&[u32]], &mut [Output]) -> Result<(), Error>,
+) -> Result<(), Failure> {
+    let (mut given, mut results): (&[_], &mut [MaybeUninit<rushlight_shape>]) = (&[], &mut []);
+    if let Some((input_shapes, output_shapes)) = shapes {
+        // SAFETY: the header's rule for pointers.
+        unsafe {
+            given = array(input_shapes, inputs.1, "input_shapes")?.as_ref();
+            results = array(output_shapes.cast(), outputs.1, "output_shapes")?.as_mut();
+        }
+    }
+    let run = |model: &mut Model, inputs: &[Input], outputs: &mut [Output]| {
+        let shapes = given
+            .iter()
+            .enumerate()
+            .map(|(index, shape)| shape.sizes.get(..shape.rank).ok_or(Error::Shape(index)));
+        run(model, inputs, &shapes.collect::<Result<Vec<_, RUSHLIGHT_MAX_TENSORS>, _>>()?, outputs)?;
+        for (result, info) in results.iter_mut().zip((0..).map_while(|index| model.output(index))) {
+            let sizes = core::array::from_fn(|dim| info.shape().get(dim).copied().unwrap_or(1));
+            result.write(rushlight_shape { rank: info.shape().len(), sizes });
+        }
+        Ok(())
+    };
+    // SAFETY: likewise.
+    unsafe { with_tensors(model, inputs, outputs, run) }
+}
+
+/// Kernels take it that nothing they write is also being read.
+fn keep_apart(
+    inputs: &[rushlight_input],
+    outputs: &[rushlight_output],
+    arena: Range<*const u8>,
+) -> Result<(), Failure> {
+    let range = |data: *const c_void, bytes| data.addr()..data.addr().saturating_add(bytes);
+    let meet = |a: &Range<usize>, b: Range<usize>| a.start.max(b.start) < a.end.min(b.end);
+    let (arena, read) =
+        (arena.start.addr()..arena.end.addr(), inputs.iter().map(|input| range(input.data, input.bytes)));
+    let written = outputs.iter().map(|output| range(output.data, output.bytes));
+    for (index, output) in written.clone().enumerate() {
+        if read
+            .clone()
+            .chain(written.clone().take(index))
+            .chain([arena.clone()])
+            .any(|other| meet(&output, other))
+        {
+            return Err(Failure::Overlap(index));
+        }
+    }
+    { read }.position(|input| meet(&arena, input)).map_or(Ok(()), |index| Err(Failure::ArenaInput(index)))
 }
 
 unsafe fn with_tensors(
@@ -211,13 +279,19 @@ unsafe fn with_tensors(
     let model = model.ok_or(Failure::Null("model"))?.get()?;
     let mut sources = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
     let mut targets = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
+    if input_count.max(output_count) > RUSHLIGHT_MAX_TENSORS {
+        return Err(Failure::TooManyTensors);
+    }
     // SAFETY: each pointer is to as much as its count says, and no output overlaps anything.
     unsafe {
-        for input in array(inputs, input_count, "inputs")?.as_ref() {
+        let inputs = array(inputs, input_count, "inputs")?.as_ref();
+        let outputs = array(outputs, output_count, "outputs")?.as_ref();
+        keep_apart(inputs, outputs, model.with(|model| model.arena_range()))?;
+        for input in inputs {
             let data = array(input.data.cast(), input.bytes, "an input's data")?.as_ref();
             sources.push(Input::from_bytes(dtype(input.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
         }
-        for output in array(outputs, output_count, "outputs")?.as_ref() {
+        for output in outputs {
             let data = array(output.data.cast(), output.bytes, "an output's data")?.as_mut();
             targets.push(Output::from_bytes(dtype(output.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
         }

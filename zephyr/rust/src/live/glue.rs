@@ -28,6 +28,7 @@ unsafe extern "C" {
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "each has its feature")]
 pub enum Lock {
+    Update,
     Server,
     Model,
     Statistics,

@@ -109,6 +109,14 @@ fn answer(request: Frame<Request>) {
     let reply = |answer: Answer| send(&Message::Reply { to: request.sequence, answer });
     match request.message {
         Request::Greet => send(&hello()),
+        #[cfg(feature = "update")]
+        asked if asked.is_for_updates() => {
+            rushlight_link::update::answer(&crate::update::OverTheLink, asked, reply)
+        }
+        #[cfg(not(feature = "update"))]
+        asked if asked.is_for_updates() => {
+            reply(Answer::Refused("the firmware was built without CONFIG_EXECUTORCH_UPDATE"))
+        }
         #[cfg(feature = "link-inputs")]
         _ => super::server::with(|server| server.answer(request).into_iter().for_each(reply)),
         #[cfg(not(feature = "link-inputs"))]

@@ -1,10 +1,10 @@
 //! The baked model, when the application shares it with the link to the host or with the shell.
 
-mod glue;
+pub(crate) mod glue;
 #[cfg(feature = "link")]
 pub mod link;
 #[cfg(feature = "server")]
-mod server;
+pub(crate) mod server;
 #[cfg(feature = "shell")]
 mod shell;
 
@@ -14,21 +14,17 @@ pub use rushlight_wire::Inference;
 
 use self::glue::{Lock, Locked, rushlight_glue_cycles};
 
-struct Shared {
-    model: Option<Model<'static>>,
-    is_taken: bool,
-}
+#[cfg(feature = "update")]
+use crate::update::with_model;
 
-static SHARED: Locked<Shared> = Locked::new(Lock::Model, Shared { model: None, is_taken: false });
+static IS_TAKEN: Locked<bool> = Locked::new(Lock::Model, false);
 static STATISTICS: Locked<Statistics> = Locked::new(Lock::Statistics, Statistics::ZERO);
 
+#[cfg(not(feature = "update"))]
 fn with_model<T>(work: impl FnOnce(&mut Model<'static>) -> T) -> T {
-    SHARED.with(|shared| {
-        work(
-            shared
-                .model
-                .get_or_insert_with(|| crate::arena::baked_model().expect("only this takes the arena")),
-        )
+    static MODEL: Locked<Option<Model>> = Locked::new(Lock::Model, None);
+    MODEL.with(|model| {
+        work(model.get_or_insert_with(|| crate::arena::baked_model().expect("only this takes the arena")))
     })
 }
 
@@ -60,11 +56,15 @@ pub struct LiveModel(());
 
 /// The baked model's default method, ready to run. Only the first call, from Rust or C, gets it.
 pub fn baked_model() -> Option<LiveModel> {
-    SHARED.with(|shared| !core::mem::replace(&mut shared.is_taken, true)).then_some(LiveModel(()))
+    IS_TAKEN.with(|is_taken| !core::mem::replace(is_taken, true)).then_some(LiveModel(()))
 }
 
 impl LiveModel {
+    /// With updates it is the built-in one, whose tensors they all have.
     pub fn plan(&self) -> &'static Plan<'static> {
+        #[cfg(feature = "update")]
+        return &crate::model::PLAN;
+        #[cfg(not(feature = "update"))]
         with_model(|model| model.plan())
     }
 
@@ -84,7 +84,14 @@ impl LiveModel {
     }
 
     /// Holds the model while `work` uses it. Calls that are made there are not counted.
+    #[cfg(not(feature = "update"))]
     pub fn with<T>(&mut self, work: impl FnOnce(&mut Model<'static>) -> T) -> T {
+        with_model(work)
+    }
+
+    /// Holds the model while `work` uses it. An update may replace its plan afterwards.
+    #[cfg(feature = "update")]
+    pub fn with<T>(&mut self, work: impl FnOnce(&mut Model) -> T) -> T {
         with_model(work)
     }
 

@@ -7,12 +7,17 @@ use rushlight_link::{Device, Server};
 use rushlight_wire::Inference;
 
 use super::glue::{Lock, Locked, rushlight_glue_cycles};
-use crate::model::{ORIGIN, PLAN, STATE_BYTES};
+#[cfg(not(feature = "update"))]
+use crate::model::STATE_BYTES;
+use crate::model::{ORIGIN, PLAN};
+#[cfg(feature = "update")]
+use crate::update::provided::STATE_BYTES;
 
 pub struct Board;
 
 impl Device for Board {
     const PROFILES: bool = cfg!(feature = "link-profile");
+    const UPDATES: bool = cfg!(feature = "update");
 
     fn with_model<T>(&self, work: impl FnOnce(&mut Model) -> T) -> T {
         super::with_model(|model| work(model))

@@ -41,6 +41,8 @@ extern "C" fn rushlight_shell_model(print: Print, context: *const c_void) {
         crate::npu::NAME,
         if cfg!(feature = "simulated-npu") { ", simulated" } else { "" }
     );
+    #[cfg(feature = "update")]
+    say!(shell, "version {} runs; what follows is of the built-in model", crate::update::version());
     let weights: usize = PLAN.constants.iter().map(|block| block.len()).sum();
     say!(
         shell,

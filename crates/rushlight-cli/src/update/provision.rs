@@ -1,0 +1,120 @@
+//! What `rushlight bake` adds for a firmware that takes updates.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use ed25519_dalek::VerifyingKey;
+use ed25519_dalek::pkcs8::DecodePublicKey;
+use rushlight::load::NpuChoice;
+use rushlight_bake::{Baked, Catalogue};
+use rushlight_update::{HEADER_BYTES, Manifest, Refusal};
+
+use crate::files::FileArgs;
+use crate::npu::NpuFlags;
+use crate::paths::write_whole;
+
+/// A stored kernel is read onto the stack.
+const KERNEL_STACK_BYTES: usize = 512;
+const NPU_STACK_BYTES: usize = 1024;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "A firmware that takes updates")]
+pub struct Provision {
+    /// The Ed25519 public key, in PEM, that updates are signed for. This also writes update.rs and update.h.
+    #[arg(long, value_name = "FILE", requires = "slot_bytes")]
+    update_key: Option<PathBuf>,
+    /// The size of the smaller slot
+    #[arg(long, value_name = "BYTES", requires = "update_key")]
+    slot_bytes: Option<usize>,
+    /// The number of the built-in model
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "update_key")]
+    model_version: u32,
+    /// Keep the kernels and the memory for models like this one
+    #[arg(long, value_name = "FILE", requires = "update_key")]
+    update_model: Vec<PathBuf>,
+    /// Keep all the int8 kernels
+    #[arg(long, requires = "update_key")]
+    int8_kernels: bool,
+    #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "update_key")]
+    spare_arena: usize,
+    #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "update_key")]
+    spare_state: usize,
+    /// The least fast scratch to keep for the NPU
+    #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "update_key")]
+    fast_scratch: usize,
+}
+
+fn public_key(path: &Path) -> Result<[u8; 32]> {
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let key = VerifyingKey::from_public_key_pem(&text).ok().filter(|key| !key.is_weak());
+    key.map(|key| key.to_bytes()).ok_or_else(|| {
+        anyhow!(
+            "{} is not an Ed25519 public key in PEM; `openssl pkey -pubout` makes one from your private key",
+            path.display()
+        )
+    })
+}
+
+impl Provision {
+    /// Does nothing without a key.
+    pub fn write(&self, baked: &mut Baked, npu: &NpuFlags, folder: &Path) -> Result<()> {
+        let Some((key, slot_bytes)) = self.update_key.as_ref().zip(self.slot_bytes) else { return Ok(()) };
+        let (mut catalogue, interface) = (Catalogue::default(), baked.interface());
+        let mut needs = [0, 0, self.fast_scratch];
+        let mut provide = |model: &Baked| {
+            let own = [model.arena_bytes(), model.state_bytes(), model.fast_scratch_bytes()];
+            needs = [0, 1, 2].map(|part| needs[part].max(own[part]));
+            catalogue.add_model(model)
+        };
+        provide(baked)?;
+        for path in &self.update_model {
+            let files = FileArgs { model: Some(path.clone()), data: Vec::new() }.read()?;
+            let (other, body) = super::body(&files, baked.options)?;
+            let needed = HEADER_BYTES + body.len();
+            let fits = match other.interface() {
+                theirs if theirs != interface => Err(Refusal::Interface(theirs.as_str().into())),
+                _ if needed > slot_bytes => Err(Refusal::Room { what: "slot", needed, room: slot_bytes }),
+                _ => Ok(()),
+            };
+            fits.with_context(|| format!("{} could not be an update", path.display()))?;
+            provide(&other)?;
+        }
+        if self.int8_kernels {
+            catalogue.add_int8();
+        }
+        baked.spare_stack_bytes = KERNEL_STACK_BYTES;
+        let (npu, memory_mode) = match npu.choice() {
+            NpuChoice::Only { variant, memory_mode } => {
+                catalogue.add_npu();
+                baked.spare_stack_bytes += if baked.uses_npu() { 0 } else { NPU_STACK_BYTES };
+                (variant.to_string(), memory_mode.context("updates for an NPU need its --memory-mode")?)
+            }
+            NpuChoice::Any | NpuChoice::None => (String::new(), ""),
+        };
+        let [arena, state, fast_scratch_bytes] = needs;
+        let (arena_bytes, origin) = (arena.saturating_add(self.spare_arena), baked.origin());
+        let manifest = Manifest {
+            key: public_key(key)?,
+            version: self.model_version,
+            slot_bytes,
+            arena_bytes,
+            state_bytes: state.saturating_add(self.spare_state).min(arena_bytes),
+            fast_scratch_bytes,
+            is_small: origin.is_small,
+            int8_io: origin.int8_io,
+            isa: baked.options.isa.name(),
+            npu: &npu,
+            memory_mode,
+            interface: &interface,
+            kinds: &catalogue.names(),
+        };
+        let header = format!(
+            "/* Generated by Rushlight. */\n\n#define RUSHLIGHT_UPDATE_ARENA_BYTES {arena_bytes}\n\
+             #define RUSHLIGHT_UPDATE_FAST_SCRATCH_BYTES {fast_scratch_bytes}\n"
+        );
+        fs::create_dir_all(folder).with_context(|| format!("cannot write to {}", folder.display()))?;
+        write_whole(&folder.join("update.h"), header.as_bytes())?;
+        write_whole(&folder.join("update.rs"), catalogue.source(&manifest).as_bytes())
+    }
+}

@@ -1,0 +1,8 @@
+//! Model updates on the host, with the device's own code over flash in memory.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod device;
+mod plans;
+mod slots;
+mod upload;

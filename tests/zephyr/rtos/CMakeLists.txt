@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.20.0)
+
+find_package(Zephyr REQUIRED HINTS $ENV{ZEPHYR_BASE})
+project(rushlight_rtos)
+
+target_sources(app PRIVATE main.c)
