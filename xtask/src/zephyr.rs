@@ -16,7 +16,7 @@ const OTHER_BOARDS: [&str; 3] = ["mps2/an521/cpu0", "mps3/corstone300/fvp", "mps
 const MACHINE: &str = "mps3-an547";
 const RESULTS: &str = "twister-out";
 
-/// Between them, these builds compile every line of the firmware crates.
+/// Between them, these builds compile every line of the firmware crates but for updates, whose test lints them.
 const LINTED_SCENARIOS: [&str; 11] = [
     "rushlight.c.self_test",
     "sample.rushlight.live",

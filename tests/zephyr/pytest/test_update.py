@@ -115,6 +115,8 @@ def test_updates_replace_the_model_and_survive_a_reset(
         uploaded = assert_runs(board, 3, SPOTTER, tmp_path)
     bench = ("bench", "--on=cortex-m55", "--loaded", "--json")
     loaded = json.loads(harness.rushlight(*bench, SPOTTER, "-i", tmp_path / "input.npy"))
+    # No scenario of twister's compiles this code.
+    subprocess.run(["cmake", "--build", app.build, "--target", "clippy"], check=True)
     print(f"instructions: {built_in} built in, {uploaded} uploaded, {loaded['instructions']} loaded")
 
 
@@ -135,6 +137,19 @@ def test_a_model_for_the_npu_replaces_one_for_the_core(
         assert "NPU ethos-u85-256" in refusal(capfd, *upload, wrong)
         harness.rushlight(*upload, right)
         assert_runs(board, 1, right, tmp_path)
+
+
+@slow
+def test_the_int8_kernels_run_a_network_that_the_build_never_saw(tmp_path: Path) -> None:
+    app = App(tmp_path, "update")
+    key, successor = keys(app.source), exported(tmp_path, "TOSA-1.0+INT")
+    app.configure(
+        SPOTTER, "CONFIG_EXECUTORCH_UPDATE_INT8_KERNELS=y", "CONFIG_EXECUTORCH_UPDATE_SPARE_ARENA_BYTES=64"
+    )
+    app.make()
+    with running(app) as board:
+        harness.rushlight("upload", "--port", board.port, "--key", key, "--model-version=1", successor)
+        print(f"instructions: {assert_runs(board, 1, successor, tmp_path)} uploaded")
 
 
 def test_a_build_without_a_key_is_refused(tmp_path: Path) -> None:

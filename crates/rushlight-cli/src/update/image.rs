@@ -1,11 +1,6 @@
 //! Makes an image, and holds it against a firmware as the device will.
 
-use std::fs;
-use std::path::Path;
-
-use anyhow::{Context, Result, anyhow};
-use ed25519_dalek::SigningKey;
-use ed25519_dalek::pkcs8::DecodePrivateKey;
+use anyhow::{Context, Result};
 use rushlight::Program;
 use rushlight::load::Loader;
 use rushlight_bake::{AlignedBytes, Baked, Compiled, Options, interface_tensors};
@@ -14,16 +9,6 @@ use rushlight_spec::CompileSpec;
 use rushlight_update::{Firmware, Inner, Kind, Manifest};
 
 use crate::files::{Extensions, ModelFiles};
-
-pub fn private_key(path: &Path) -> Result<SigningKey> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    SigningKey::from_pkcs8_pem(&text).map_err(|_| {
-        anyhow!(
-            "{} is not an unencrypted Ed25519 private key in PEM; `openssl genpkey -algorithm ed25519` makes one",
-            path.display()
-        )
-    })
-}
 
 pub fn manifest(firmware: &rushlight_monitor::Firmware) -> Result<Manifest<'_>> {
     let manifest = firmware.constant(Manifest::SYMBOL).and_then(Manifest::read);

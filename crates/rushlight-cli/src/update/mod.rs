@@ -1,6 +1,7 @@
 //! `rushlight sign` and `rushlight upload`.
 
 mod image;
+mod keys;
 mod provision;
 
 use std::fs;
@@ -52,7 +53,7 @@ pub struct UploadArgs {
 }
 
 pub fn sign(args: SignArgs) -> Result<()> {
-    let (key, firmware) = (image::private_key(&args.key)?, Firmware::read(&args.elf)?);
+    let (key, firmware) = (keys::private(&args.key)?, Firmware::read(&args.elf)?);
     let manifest = image::manifest(&firmware)?;
     let (_, body) = body(&args.files.read()?, options(manifest.isa, manifest.is_small, manifest.int8_io)?)?;
     let signed = rushlight_update::sign(&body, args.model_version, &key);
@@ -73,7 +74,7 @@ pub fn upload(UploadArgs { model, data, key, model_version, link }: UploadArgs) 
     let is_signed = Header::read(&bytes).err() != Some(Refusal::NotAnImage);
     ensure!(is_signed || key.is_some(), "{} is not signed; give --key and --model-version", model.display());
     ensure!(!is_signed || key.is_none(), "{} is signed already; leave out --key", model.display());
-    let key = key.map(|path| image::private_key(&path)).transpose()?;
+    let key = key.map(|path| keys::private(&path)).transpose()?;
 
     let mut board = Receiver::connect(&link)?;
     let running = board.running;

@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use ed25519_dalek::VerifyingKey;
-use ed25519_dalek::pkcs8::DecodePublicKey;
+use anyhow::{Context, Result};
 use rushlight::load::NpuChoice;
 use rushlight_bake::{Baked, Catalogue};
 use rushlight_update::{HEADER_BYTES, Manifest, Refusal};
@@ -43,17 +41,6 @@ pub struct Provision {
     /// The least fast scratch to keep for the NPU
     #[arg(long, value_name = "BYTES", default_value_t = 0, requires = "update_key")]
     fast_scratch: usize,
-}
-
-fn public_key(path: &Path) -> Result<[u8; 32]> {
-    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let key = VerifyingKey::from_public_key_pem(&text).ok().filter(|key| !key.is_weak());
-    key.map(|key| key.to_bytes()).ok_or_else(|| {
-        anyhow!(
-            "{} is not an Ed25519 public key in PEM; `openssl pkey -pubout` makes one from your private key",
-            path.display()
-        )
-    })
 }
 
 impl Provision {
@@ -95,7 +82,7 @@ impl Provision {
         let [arena, state, fast_scratch_bytes] = needs;
         let (arena_bytes, origin) = (arena.saturating_add(self.spare_arena), baked.origin());
         let manifest = Manifest {
-            key: public_key(key)?,
+            key: super::keys::public(key)?,
             version: self.model_version,
             slot_bytes,
             arena_bytes,

@@ -91,7 +91,11 @@ fn upload(command: &mut Command, operations: i64, run: fn(&mut Command) -> Strin
 }
 
 fn with_key(folder: &Path, seed: u8) -> Command {
-    fs::write(folder.join("key.pem"), key(seed).to_pkcs8_pem(LineEnding::LF).unwrap()).unwrap();
+    fs::write(
+        folder.join("key.pem"),
+        key(seed).to_pkcs8_pem(LineEnding::CRLF).unwrap().replace('\r', " \r") + "\n",
+    )
+    .unwrap();
     let mut command = rushlight("upload");
     command.arg(checkout().join("tests").join(SPOTTER).join("model.pte")).arg("--model-version=7");
     command.arg("--key").arg(folder.join("key.pem"));
