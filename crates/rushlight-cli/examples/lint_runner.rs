@@ -24,6 +24,7 @@ fn main() -> Result<()> {
         ("cortex-m55", Firmware::KernelTests),
         ("cortex-m4", Firmware::Standalone(Source::Baked(&dsp, bundle.as_ref()))),
         ("cortex-m4", Firmware::KernelTests),
+        ("cortex-m4", Firmware::PanicFree(&dsp)),
         ("corstone-300", Firmware::Standalone(Source::Semihosting)),
     ] {
         firmware.cargo(&CORES[core], &["clippy", "--", "-Dwarnings"], None)?;

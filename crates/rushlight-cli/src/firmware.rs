@@ -53,6 +53,8 @@ pub enum Firmware<'a> {
     /// With every operator and the Ethos-U delegate.
     LoadingWithNpu,
     KernelTests,
+    /// It links only if the model's inference has no path to a panic.
+    PanicFree(&'a Baked),
     Standalone(Source<'a>),
 }
 
@@ -60,6 +62,7 @@ impl Firmware<'_> {
     fn binary(self) -> &'static str {
         match self {
             Self::KernelTests => "kernel-tests",
+            Self::PanicFree(_) => "panic-free",
             Self::Standalone(_) => "executor-runner",
             _ => "rushlight-runner",
         }
@@ -68,7 +71,7 @@ impl Firmware<'_> {
     /// Writes what the firmware includes, at a path that starts with `stem`. Gives that, and its Cargo features.
     fn prepare(self, stem: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
         let (kind, loads, is_dynamic, uses_npu) = match self {
-            Self::Baked(baked) | Self::Standalone(Source::Baked(baked, _)) => {
+            Self::Baked(baked) | Self::PanicFree(baked) | Self::Standalone(Source::Baked(baked, _)) => {
                 let kind = if baked.options.optimize == Optimize::Size { "small" } else { "baked" };
                 baked.write(&stem.join(kind))?;
                 (kind, None, baked.has_script(), baked.uses_npu())

@@ -89,7 +89,7 @@ impl ConvTiling {
             && x.output < x.input + x.padding;
         let room =
             self.scratch_bytes(conv, Isa::Helium).checked_sub(4 * conv.inputs).filter(|_| slides && fits)?;
-        Some(room / (4 * size_of::<Sums>() + 4 * (3 * y.kernel + 1))).filter(|&fours| fours > 0)
+        room.checked_div(4 * size_of::<Sums>() + 4 * (3 * y.kernel + 1)).filter(|&fours| fours > 0)
     }
 
     /// What `choose` aims for at most, or else what its smallest tile can take.
@@ -153,8 +153,8 @@ impl DepthwiseTiling {
         let (y, x) = (&depthwise.window.y, &depthwise.window.x);
         let layers = y.kernel.div_ceil(4);
         let paired = y.kernel <= 3 && x.kernel <= 4 && y.stride == 1 && y.dilation == 1 && x.stride == 1;
-        let most = (Self::MOST_COLUMNS / x.stride).max(1);
-        let columns = x.output.div_ceil(x.output.div_ceil(most));
+        let most = (Self::MOST_COLUMNS / x.stride.max(1)).max(1);
+        let columns = x.output.div_ceil(x.output.div_ceil(most).max(1));
         Self { layers, paired, columns, sources: (columns - 1) * x.stride + x.reach() }
     }
 

@@ -83,7 +83,9 @@ pub fn run(add: &Add, a: &[i8], b: &[i8], out: &mut [i8]) {
             finish(add, first, halved, &sums, out);
             done += CHUNK;
         }
-        add.clamp.narrow(&mut out[..done]);
+        add.clamp.narrow(out.get_mut(..done).unwrap_or_default());
     }
-    add.reference(&a[done..], &b[done..], &mut out[done..]);
+    if let (Some(a), Some(b), Some(out)) = (a.get(done..), b.get(done..), out.get_mut(done..)) {
+        add.reference(a, b, out);
+    }
 }

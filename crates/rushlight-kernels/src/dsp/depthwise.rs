@@ -106,7 +106,8 @@ fn prepare(depthwise: &Depthwise, layer: &Layer, channels: Span, stream: &mut [W
     for (index, group) in stream.chunks_exact_mut(pairs + 4).take(channels.len().div_ceil(4)).enumerate() {
         let first = (channels.start + 4 * index).min(channels.end - 4);
         let (biases, rest) = group.split_first_mut()?;
-        let (weights, scales) = rest.split_last_chunk_mut::<3>()?;
+        let (weights, scales) = rest.split_at_mut_checked(pairs)?;
+        let scales = scales.first_chunk_mut::<3>()?;
         for (lane, shrink) in bytemuck::cast_mut::<_, [Shrink; 4]>(scales).iter_mut().enumerate() {
             let (bias, scale) = layer.blocks.get((first + lane) / BLOCK)?.get(first + lane);
             (biases[lane], *shrink) = (bias, Shrink::new(scale));

@@ -18,7 +18,7 @@ pub struct Depthwise {
 impl Depthwise {
     pub(crate) fn reference(&self, rows: Span, layer: Layer) -> Done {
         let Window { y: rows_axis, x: columns, .. } = &self.window;
-        let mut pixels = layer.out.chunks_exact_mut(self.channels);
+        let mut pixels = layer.out.chunks_exact_mut(self.channels.max(1));
         for (row, x) in rows.flat_map(|row| (0..columns.output).map(move |x| (row, x))) {
             let (image, y) = self.window.locate(row);
             for (index, (out, block)) in pixels.next()?.chunks_mut(BLOCK).zip(layer.blocks).enumerate() {

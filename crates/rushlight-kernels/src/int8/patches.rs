@@ -72,7 +72,8 @@ impl Conv {
             while first < total {
                 let (end, (image, output_y)) = (total.min(first + x.output - left), self.window.locate(row));
                 let inside = y.taps_inside(output_y);
-                if inside.len() < y.kernel {
+                let rows = inside.end.saturating_sub(inside.start);
+                if rows < y.kernel {
                     for outside in
                         [0..inside.start, inside.end..y.kernel].into_iter().filter(|taps| !taps.is_empty())
                     {
@@ -81,7 +82,7 @@ impl Conv {
                         visit(&region)?;
                     }
                 }
-                (region.first_segment, region.rows) = (inside.start * across + part, inside.len());
+                (region.first_segment, region.rows) = (inside.start * across + part, rows);
                 let top = (image + output_y * y.stride + inside.start * y.dilation)
                     .wrapping_sub(y.padding + tile.first_row);
                 while first < end && !inside.is_empty() {

@@ -1,5 +1,7 @@
 //! Softmax in the fixed-point arithmetic of gemmlowp, which CMSIS-NN also follows.
 
+use core::num::NonZero;
+
 use crate::operation::{cast_mut, product, span};
 use crate::rescale::{divide_by_power_of_two, doubling_high};
 use crate::{Done, Footprint, Io, Isa, Loops, Operation, Scale, Span};
@@ -88,9 +90,10 @@ impl Operation for Softmax {
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {
-        let rows = io.read::<i8>(0)?.chunks_exact(self.width);
+        let width = NonZero::new(self.width)?.get();
+        let rows = io.read::<i8>(0)?.chunks_exact(width);
         let terms = cast_mut::<i32>(io.scratch.get_mut(..self.scratch_bytes(L::ISA))?)?;
-        for (row, out) in rows.zip(cast_mut::<i8>(io.write)?.chunks_exact_mut(self.width)) {
+        for (row, out) in rows.zip(cast_mut::<i8>(io.write)?.chunks_exact_mut(width)) {
             L::exponentials(self, row, row.iter().copied().fold(i8::MIN, i8::max), terms);
             // Nothing is negative from here on, so halves simply round up.
             let sum: u64 =
