@@ -220,7 +220,7 @@ unsafe fn with_shapes(
     inputs: (*const rushlight_input, usize),
     outputs: (*const rushlight_output, usize),
     shapes: Option<(*const rushlight_shape, *mut rushlight_shape)>,
-    run: impl FnOnce(&mut Model, &[Input], &[&[u32]], &mut [Output]) -> Result<(), Error>,
+    mut run: impl FnMut(&mut Model, &[Input], &[&[u32]], &mut [Output]) -> Result<(), Error>,
 ) -> Result<(), Failure> {
     let (mut given, mut results): (&[_], &mut [MaybeUninit<rushlight_shape>]) = (&[], &mut []);
     if let Some((input_shapes, output_shapes)) = shapes {
@@ -274,19 +274,41 @@ unsafe fn with_tensors(
     model: Option<&mut rushlight_model>,
     (inputs, input_count): (*const rushlight_input, usize),
     (outputs, output_count): (*const rushlight_output, usize),
-    run: impl FnOnce(&mut Model, &[Input], &mut [Output]) -> Result<(), Error>,
+    mut run: impl FnMut(&mut Model, &[Input], &mut [Output]) -> Result<(), Error>,
 ) -> Result<(), Failure> {
     let model = model.ok_or(Failure::Null("model"))?.get()?;
-    let mut sources = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
-    let mut targets = Vec::<_, RUSHLIGHT_MAX_TENSORS>::new();
     if input_count.max(output_count) > RUSHLIGHT_MAX_TENSORS {
         return Err(Failure::TooManyTensors);
     }
-    // SAFETY: each pointer is to as much as its count says, and no output overlaps anything.
+    // SAFETY: each pointer is to as much as its count says.
+    let (inputs, outputs) = unsafe {
+        (array(inputs, input_count, "inputs")?.as_ref(), array(outputs, output_count, "outputs")?.as_ref())
+    };
+    keep_apart(inputs, outputs, model.with(|model| model.arena_range()))?;
+    let call = &mut |sources: &[Input], targets: &mut [Output]| {
+        #[cfg(feature = "live")]
+        if let AnyModel::Live(model) = model {
+            return model.recorded(targets, None, |model, targets| run(model, sources, targets)).map(drop);
+        }
+        model.with(|model| run(model, sources, targets))
+    };
+    // Room for the most tensors would be a third of an inference's stack.
+    let lend = if input_count.max(output_count) <= 4 { lend::<4> } else { lend::<RUSHLIGHT_MAX_TENSORS> };
+    // SAFETY: likewise, and no output overlaps anything.
+    unsafe { lend(inputs, outputs, call) }
+}
+
+type Call<'a> = &'a mut dyn FnMut(&[Input], &mut [Output]) -> Result<(), Error>;
+
+#[inline(never)]
+unsafe fn lend<const MOST: usize>(
+    inputs: &[rushlight_input],
+    outputs: &[rushlight_output],
+    call: Call,
+) -> Result<(), Failure> {
+    let (mut sources, mut targets) = (Vec::<_, MOST>::new(), Vec::<_, MOST>::new());
+    // SAFETY: the caller vouches for each tensor's data.
     unsafe {
-        let inputs = array(inputs, input_count, "inputs")?.as_ref();
-        let outputs = array(outputs, output_count, "outputs")?.as_ref();
-        keep_apart(inputs, outputs, model.with(|model| model.arena_range()))?;
         for input in inputs {
             let data = array(input.data.cast(), input.bytes, "an input's data")?.as_ref();
             sources.push(Input::from_bytes(dtype(input.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
@@ -296,12 +318,7 @@ unsafe fn with_tensors(
             targets.push(Output::from_bytes(dtype(output.dtype)?, data)).or(Err(Failure::TooManyTensors))?;
         }
     }
-    #[cfg(feature = "live")]
-    if let AnyModel::Live(model) = model {
-        let result = model.recorded(&mut targets, None, |model, targets| run(model, &sources, targets));
-        return result.map(drop).map_err(Failure::Model);
-    }
-    model.with(|model| run(model, &sources, &mut targets)).map_err(Failure::Model)
+    call(&sources, &mut targets).map_err(Failure::Model)
 }
 
 fn dtype(code: rushlight_dtype) -> Result<DType, Failure> {
