@@ -57,6 +57,7 @@ impl<T> Locked<T> {
     }
 }
 
+#[cfg_attr(not(any(feature = "link", feature = "shell")), expect(dead_code, reason = "they give the names"))]
 pub struct Identity {
     pub model: &'static str,
     pub board: &'static str,
