@@ -18,19 +18,19 @@ fn words(Buffer { space, offset, len }: Buffer) -> [u32; 3] {
         Space::Input(index) => (3, index),
         Space::Output(index) => (4, index),
     };
-    [u32::from_le_bytes([tag, index, 0, 0]), offset, len]
+    [offset, len, u32::from_le_bytes([tag, index, 0, 0])]
 }
 
 /// The body of a baked plan. Each of its kernels comes with its line in the summary's kinds.
 pub fn pack(plan: &Plan, kernels: &[(u8, &dyn Record)], summary: &Summary) -> Vec<u8> {
     let (mut steps, mut index, mut records) = (Vec::new(), Vec::new(), Vec::new());
     for step in plan.steps {
+        steps.extend(step.reads.into_iter().chain([step.write, step.scratch]).flat_map(words));
         steps.extend([
-            u32::from(step.kernel) | u32::from(step.instruction) << 16,
             step.rows[0],
             step.rows[1],
+            u32::from(step.kernel) | u32::from(step.instruction) << 16,
         ]);
-        steps.extend(step.reads.into_iter().chain([step.write, step.scratch]).flat_map(words));
     }
     let state = plan.state.iter().flat_map(|state| state.tensors);
     let state: Vec<_> = state.flat_map(|tensor| [tensor.place, tensor.initial]).flat_map(words).collect();

@@ -34,9 +34,9 @@ pub enum Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, CheckedBitPattern)]
 #[repr(C)]
 pub struct Buffer {
-    pub space: Space,
     pub offset: u32,
     pub len: u32,
+    pub space: Space,
 }
 
 impl Buffer {
@@ -73,28 +73,28 @@ impl Buffer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Step {
-    pub kernel: u16,
-    /// The instruction of the exported method that this is part of.
-    pub instruction: u16,
-    pub rows: [u32; 2],
     pub reads: [Buffer; MAX_READS],
     pub write: Buffer,
     pub scratch: Buffer,
+    pub rows: [u32; 2],
+    pub kernel: u16,
+    /// The instruction of the exported method that this is part of.
+    pub instruction: u16,
 }
 
 // The derive takes no array of buffers.
 #[allow(unsafe_code)]
-// SAFETY: a step is three words of integers and then five buffers of three words each, and each is checked.
+// SAFETY: a step is five buffers of three words, each of which is checked, and then three words of integers.
 unsafe impl CheckedBitPattern for Step {
     type Bits = [[u32; 3]; 6];
 
     #[inline]
-    fn is_valid_bit_pattern([_, buffers @ ..]: &Self::Bits) -> bool {
+    fn is_valid_bit_pattern([buffers @ .., _]: &Self::Bits) -> bool {
         buffers.iter().all(|words| bytemuck::checked::try_cast_ref::<_, Buffer>(words).is_ok())
     }
 }
 
-const _: () = assert!(size_of::<Step>() == 72 && core::mem::offset_of!(Step, reads) == 12);
+const _: () = assert!(size_of::<Step>() == 72 && core::mem::offset_of!(Step, rows) == 60);
 
 impl Step {
     pub fn rows(&self) -> Span {

@@ -67,7 +67,7 @@ fn a_refused_model_changes_nothing_now_or_after_a_reset() {
     };
     let other = |case, options| sign(&Build::new(case, options).unwrap().body, 3, &key(1));
     let mut bad_step = build.body.to_vec();
-    bad_step[32 + build.baked.weights.len() + 19] = 0x7f;
+    bad_step[32 + build.baked.weights.len() + 3] = 0x7f;
     let (manifest, without_depthwise) =
         (firmware.manifest, firmware.manifest.kinds.replace("Depthwise", "-"));
     for (image, manifest, reason) in [
