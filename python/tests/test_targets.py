@@ -31,7 +31,8 @@ def specs_read_by_rust(result):
 
 
 def test_the_table_has_the_targets_and_the_defaults_of_arms_compiler():
-    assert set(TARGETS) == {*aot_arm_compiler.TARGETS, "portable"}
+    newer = {"TOSA-1.1+FP", "TOSA-1.1+INT", "TOSA-1.1+INT+int16"}
+    assert set(TARGETS) == {*aot_arm_compiler.TARGETS, "portable", *newer}
     for target in (each for each in TARGETS.values() if isinstance(each, EthosU)):
         ours = EthosUCompileSpec(
             target.npu, target.system_config, target.memory_mode, config_ini=target.config

@@ -6,7 +6,7 @@ from . import elements, layers
 from .builder import Graph
 from .trial import check
 
-SEEDS = range(600 if FULL else 100)
+SEEDS = range(600 if FULL else 110)
 # Each of them is in an extension other than int16 and int4, or is in every graph.
 _LEFT_OUT = (
     "UNKNOWN FFT2D RFFT2D CUSTOM COND_IF WHILE_LOOP VARIABLE VARIABLE_WRITE VARIABLE_READ CONST CONST_SHAPE"
