@@ -43,9 +43,8 @@ def exported(folder: Path, target: str) -> Path:
 
 
 @contextmanager
-def running(app: App, *options: str) -> Iterator[Board]:
-    # At a reset QEMU would zero all the memory that an ELF file names, the simulated flash too.
-    with powered(app.build, *options, image="zephyr.bin") as board:
+def running(app: App, *options: str, image: str = "zephyr.elf") -> Iterator[Board]:
+    with powered(app.build, *options, image=image) as board:
         board.console_until("Ready")
         yield board
 
@@ -86,7 +85,10 @@ def test_updates_replace_the_model_and_survive_a_reset(
         capfd, "sign", for_npu, "--elf", elf, *signing, "-o", tmp_path / "no"
     )
 
-    with running(app, "-device", f"loader,file={signed},addr={SRAM},force-raw=on") as board:
+    # At a reset QEMU would zero all the memory that an ELF file names, the simulated flash too.
+    with running(
+        app, "-device", f"loader,file={signed},addr={SRAM},force-raw=on", image="zephyr.bin"
+    ) as board:
         upload = ("upload", "--port", board.port)
         built_in = assert_runs(board, 1, SPOTTER, tmp_path)
         board.noise = 0.0002
