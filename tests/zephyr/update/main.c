@@ -15,6 +15,7 @@ static float image[RUSHLIGHT_INPUT_0_ELEMENTS];
 static uint8_t result[RUSHLIGHT_OUTPUT_0_BYTES] __aligned(4);
 static uint8_t last[sizeof(result)];
 static uint32_t least_cycles = UINT32_MAX;
+static K_SEM_DEFINE(inferred, 0, 1);
 
 static int install(const struct shell *shell, size_t count, char **words)
 {
@@ -35,8 +36,11 @@ static int install(const struct shell *shell, size_t count, char **words)
 
 static int report(const struct shell *shell, size_t count, char **words)
 {
+	/* The inference that is running may be the last model's. */
+	k_sem_reset(&inferred);
+	k_sem_take(&inferred, K_FOREVER);
 	least_cycles = UINT32_MAX;
-	k_msleep(1000);
+	k_sem_take(&inferred, K_FOREVER);
 	shell_fprintf_normal(shell, "version %u, cycles %u, output ", rushlight_update_version(), least_cycles);
 	ARRAY_FOR_EACH(last, index) {
 		shell_fprintf_normal(shell, "%02x", last[index]);
@@ -68,6 +72,7 @@ int main(void)
 		status = rushlight_model_run(&model, &input, 1, &output, 1, &error);
 		least_cycles = MIN(least_cycles, k_cycle_get_32() - start);
 		memcpy(last, result, sizeof(last));
+		k_sem_give(&inferred);
 		k_msleep(200);
 	}
 	printk("Failed: %s\n", error.message);
