@@ -3,6 +3,7 @@
 mod bench;
 mod build_times;
 mod demo;
+mod fuzz;
 mod npy;
 mod project;
 mod setup;
@@ -37,6 +38,8 @@ enum Task {
     Twister,
     /// Count instructions, RAM and code, beside ExecuTorch with CMSIS-NN
     Bench(bench::Args),
+    /// Fuzz the readers of files and frames, under AddressSanitizer
+    Fuzz(fuzz::Args),
     /// Time Zephyr builds after each kind of change, against their targets
     BuildTimes,
     /// Build a wheel that holds the `rushlight` command, with probe-rs
@@ -70,6 +73,7 @@ fn run(task: Task) -> Result<()> {
             summary.finish()
         }
         Task::Bench(args) => bench::run(&project, &args),
+        Task::Fuzz(args) => fuzz::run(&project, &args),
         Task::BuildTimes => build_times::run(&project),
         Task::Package { output } => {
             let Project { sh, python, .. } = &project;

@@ -35,7 +35,7 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         check.run().map_err(|_| anyhow!("run rustfmt on the files named above"))
     });
     summary.run("clippy", || {
-        cmd!(sh, "cargo clippy --workspace --all-targets --features probe -- -D warnings").run()
+        cmd!(sh, "cargo clippy --workspace --all-targets --features probe,engine -- -D warnings").run()
     });
     summary.run("clippy on the tuned kernels", || {
         let lint = "clippy --package rushlight-kernels --target thumbv8m.main-none-eabihf --all-features -- -D warnings";

@@ -2,7 +2,6 @@
 
 mod common;
 
-use std::cell::{Cell, RefCell};
 use std::io::{BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -11,15 +10,13 @@ use std::thread;
 
 use common::{assert_says, checkout, floats, refused, rushlight, save, succeed};
 use npyz::Order;
-use rushlight::{DType, Error, Input, Model, Output, TensorInfo};
-use rushlight_bake::{AlignedBytes, Baked, Isa, Options};
+use rushlight::{Input, Output};
+use rushlight_bake::{Baked, Isa, Options};
 use rushlight_cli::files::{Extensions, FileArgs};
-use rushlight_link::{Device, Server, Statistics};
-use rushlight_wire::{Answer, Decoder, Encoder, Frame, Hello, Inference, Message, Request};
+use rushlight_testbed::{SPOTTER, with_server};
+use rushlight_wire::{Answer, Decoder, Encoder, Frame, Hello, Message, Request};
 use serde_json::Value;
 use tempfile::tempdir;
-
-const SPOTTER: &str = "older-exporter/ds_cnn/cortex-m";
 
 fn file(name: &str) -> PathBuf {
     checkout().join("tests").join(name)
@@ -33,41 +30,6 @@ fn baked(model: &str) -> Baked {
             rushlight_bake::bake(loader, program, Options::new(Isa::Dsp))
         })
         .unwrap()
-}
-
-/// Its clock ticks ten times at each reading.
-struct Board<'a, 'm>(&'a RefCell<Model<'m>>, Cell<u32>);
-
-impl Device for Board<'_, '_> {
-    const PROFILES: bool = true;
-
-    fn with_model<T>(&self, work: impl FnOnce(&mut Model) -> T) -> T {
-        work(&mut self.0.borrow_mut())
-    }
-
-    fn cycles(&self) -> u32 {
-        self.1.replace(self.1.get().wrapping_add(10))
-    }
-
-    fn record(
-        &self,
-        result: Result<(u32, f32), Error>,
-        label: Option<u32>,
-        cycles: u32,
-    ) -> Result<Inference, Error> {
-        Ok({ Statistics::ZERO }.add(result?, label, cycles))
-    }
-}
-
-fn with_server(baked: &Baked, work: impl FnOnce(&mut Server<Board>, &RefCell<Model>)) {
-    baked.methods[0].with_plan(&baked.weights, |plan| {
-        let sizes = [baked.arena_bytes(), Server::<Board>::room_bytes(plan, baked.state_bytes())];
-        let ([mut arena, mut room], mut infos) =
-            (sizes.map(AlignedBytes::zeroed), [TensorInfo::new(DType::U8, &[], &[], None); 8]);
-        let model = RefCell::new(Model::new(plan, &mut arena).unwrap());
-        let board = Board(&model, Cell::new(u32::MAX - 25));
-        work(&mut Server::new(board, plan, baked.origin(), &mut room, &mut infos).unwrap(), &model);
-    })
 }
 
 #[derive(PartialEq)]

@@ -16,7 +16,8 @@ mod weights;
 mod window;
 mod workspace;
 
-pub use machine::execute;
+pub use machine::{execute, execute_turns};
+pub use memory::OUTSIDE;
 pub use workspace::{LEAST_WORKSPACE_WORDS, workspace_words};
 
 /// An operation's result, or why the NPU stops.

@@ -14,6 +14,16 @@ const MAX_LOOP_TURNS: u32 = 1_000_000;
 
 /// Runs a stream up to its stop command.
 pub fn execute(stream: &Stream, regions: &[Region; REGIONS], workspace: &mut [u32]) -> Result<(), Error> {
+    execute_turns(stream, regions, workspace, MAX_LOOP_TURNS)
+}
+
+/// The same, but stops once its loops have turned `most_turns` times.
+pub fn execute_turns(
+    stream: &Stream,
+    regions: &[Region; REGIONS],
+    workspace: &mut [u32],
+    most_turns: u32,
+) -> Result<(), Error> {
     let Workspace { internal, filters } = Workspace::divide(stream, workspace)?;
     let (memories, product) = (Memories { regions, internal }, stream.variant.product());
     let (mut state, mut next, mut is_true, mut turns) = (State::new(stream.variant), 0, false, 0);
@@ -30,8 +40,8 @@ pub fn execute(stream: &Stream, regions: &[Region; REGIONS], workspace: &mut [u3
             }
             &Some(Operation::Branch { target, is_conditional }) if is_true || !is_conditional => {
                 turns += u32::from(target <= command.position);
-                if turns > MAX_LOOP_TURNS {
-                    return Err(error("a loop has turned a million times"));
+                if turns > most_turns {
+                    return Err(error("a loop does not end"));
                 }
                 next = target;
             }

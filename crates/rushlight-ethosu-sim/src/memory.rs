@@ -9,7 +9,8 @@ use rushlight_ethosu::{REGIONS, Region};
 use crate::Ran;
 use crate::workspace::{INTERNAL, internal_index};
 
-const OUTSIDE: &str = "an operation reaches outside its memory";
+/// Why it stops where a real NPU would touch what is not the job's.
+pub const OUTSIDE: &str = "an operation reaches outside its memory";
 
 /// The channels of one pixel that lie together in either layout.
 pub type Run = [i64; BRICK as usize];

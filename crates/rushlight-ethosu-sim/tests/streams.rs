@@ -156,7 +156,7 @@ fn a_loop_turns_until_its_condition_fails() {
 fn an_endless_loop_is_stopped() {
     let commands = assemble(Product::U85, &[(OP_BRANCH, 0, 0), STOP]);
     let error = run(&stream(Product::U85, &commands), &mut with_scratch(&[])).unwrap_err();
-    assert!(error.reason.contains("a million times"), "{error}");
+    assert!(error.reason.contains("does not end"), "{error}");
 }
 
 #[test]

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use npyz::{Order, WriterBuilder};
-
-pub fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().into()
-}
+#[allow(unused_imports, reason = "likewise")]
+pub use rushlight_testbed::checkout;
 
 /// Returns its message.
 pub fn refused(command: &mut Command) -> String {

@@ -2,7 +2,6 @@
 
 #[path = "../common/mod.rs"]
 mod common;
-mod device;
 mod plans;
 mod slots;
 mod upload;

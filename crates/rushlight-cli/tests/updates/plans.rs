@@ -1,14 +1,14 @@
-//! Plans as they are stored: whole, mutated, and from the first release.
+//! Plans as they are stored: whole, and from the first release.
 
 use std::path::PathBuf;
-use std::{env, fs, panic};
+use std::{env, fs};
 
 use rushlight::{Isa, Plan};
 use rushlight_bake::{AlignedBytes, Op, Optimize, Options};
-use rushlight_update::{HEADER_BYTES, Refusal};
+use rushlight_update::HEADER_BYTES;
 
 use crate::common::checkout;
-use crate::device::{Build, results};
+use rushlight_testbed::{Build, results};
 
 /// Every case under `root` that can be an update.
 fn builds(root: PathBuf, options: Options) -> impl Iterator<Item = (PathBuf, Build)> {
@@ -50,51 +50,6 @@ fn a_stored_plan_gives_what_the_built_in_one_does() {
         count += usize::from(own.is_ok());
     }
     assert!(count > 250, "{count}");
-}
-
-/// As if the owner had signed it. A panic includes any overflow, in this profile.
-#[test]
-fn a_mutated_plan_is_refused_or_runs() {
-    let rounds = if env::var_os("RUSHLIGHT_FULL").is_some() { 1000 } else { 60 };
-    let (mut draw, mut counts, mut faults) = (fastrand::Rng::with_seed(1), [0; 2], Vec::new());
-    for (case, build) in builds(checkout().join("tests/cases"), Options::new(Isa::Helium))
-        .filter(|(_, build)| build.body.len() < 40_000)
-    {
-        let whole: &[u32] = bytemuck::cast_slice(&build.body);
-        let after_weights = 8 + whole[0] as usize / 4;
-        for _ in 0..rounds {
-            let mut body = build.body.clone();
-            let words: &mut [u32] = bytemuck::cast_slice_mut(&mut body);
-            let first = if draw.u8(..) < 16 { 0 } else { after_weights };
-            let at = draw.usize(first..words.len());
-            let old = words[at];
-            let others = [
-                0,
-                1,
-                3,
-                old ^ 1 << draw.u32(..32),
-                old.wrapping_add(1),
-                old.wrapping_sub(1),
-                old / 2,
-                1 << draw.u32(..29),
-                !0,
-            ];
-            words[at] = draw.choice(others).unwrap();
-            let new = words[at];
-            let attempt = || {
-                let verified = build.firmware().verify(&body)?;
-                let _ = build.built_in(|plan| verified.with_plan(&body, plan, &build.kinds, results));
-                Ok::<_, Refusal>(())
-            };
-            match panic::catch_unwind(panic::AssertUnwindSafe(attempt)) {
-                Ok(verdict) => counts[usize::from(verdict.is_ok())] += 1,
-                Err(_) => faults.push(format!("{}: word {at} from {old} to {new}", case.display())),
-            }
-        }
-    }
-    assert!(faults.is_empty(), "{faults:#?}");
-    assert!(counts.iter().all(|&count| count > 20 * rounds), "{counts:?}");
-    println!("{} refused, {} run", counts[0], counts[1]);
 }
 
 /// These files are never made again. Each is named after its case.

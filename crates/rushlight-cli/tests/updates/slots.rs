@@ -5,7 +5,7 @@ use rushlight_bake::{AlignedBytes, Options};
 use rushlight_update::{Current, Firmware, HEADER_BYTES, Manifest, Refusal, Updater, boot, sign};
 
 use crate::common::assert_says;
-use crate::device::{Build, Flash, Power, SLOT_BYTES, SPOTTER, key};
+use rushlight_testbed::{Build, Flash, Power, SLOT_BYTES, SPOTTER, key};
 
 type Device<'a> = (Current<Flash<'a>>, Updater<Flash<'a>>);
 

@@ -1,6 +1,5 @@
 //! `rushlight upload`, over a socket that loses frames, to a device that loses its power.
 
-use std::cell::RefCell;
 use std::fs;
 use std::io::{BufReader, Read, Write};
 use std::net::TcpListener;
@@ -13,36 +12,10 @@ use ed25519_dalek::pkcs8::{EncodePrivateKey, EncodePublicKey};
 use rushlight::Isa;
 use rushlight_bake::{AlignedBytes, Options};
 use rushlight_link::update::{Updates, answer};
-use rushlight_update::{Current, Firmware, Page, Refusal, Updater, boot};
-use rushlight_wire::{Decoder, Encoder, Hello, Message, Request, Running};
+use rushlight_wire::{Decoder, Encoder, Hello, Message, Request};
 
 use crate::common::{assert_says, checkout, refused, rushlight, succeed};
-use crate::device::{Build, Flash, Power, SLOT_BYTES, SPOTTER, key};
-
-struct Device<'a>(&'a Firmware<'a>, RefCell<(Current<Flash<'a>>, Updater<Flash<'a>>)>);
-
-impl Updates for Device<'_> {
-    fn running(&self) -> Running {
-        Running { version: self.1.borrow().1.version(), is_small: false, int8_io: false }
-    }
-
-    fn begin(&self, header: &[u8]) -> Result<(), Refusal> {
-        self.1.borrow_mut().1.begin(self.0, header)
-    }
-
-    fn page(&self, offset: usize) -> Result<Page, Refusal> {
-        self.1.borrow().1.page(offset)
-    }
-
-    fn write(&self, offset: usize, bytes: &[u8]) -> Result<(), Refusal> {
-        self.1.borrow_mut().1.write(offset, bytes)
-    }
-
-    fn commit(&self) -> Result<(), Refusal> {
-        let (current, updater) = &mut *self.1.borrow_mut();
-        updater.commit(self.0).map(|committed| committed.switch(current))
-    }
-}
+use rushlight_testbed::{Build, Flash, Power, SLOT_BYTES, SPOTTER, Updatable, key};
 
 /// Serves one host, and loses the first answer to a commit. The power fails once, after `operations`.
 /// Gives the version that then boots.
@@ -56,7 +29,7 @@ fn serve(listener: TcpListener, operations: i64) -> u32 {
     let mut send = |message: Message| _ = (&socket).write_all(encoder.encode(&message).unwrap());
     let mut has_committed = false;
     loop {
-        let device = Device(&firmware, boot(&firmware, Flash::pair(&mut chip, &power), |_, _| {}).into());
+        let device = Updatable::boot(&firmware, Flash::pair(&mut chip, &power));
         while power.0.get() >= 0 {
             let Some(Ok(byte)) = bytes.next() else { return device.running().version };
             let Some(Ok(frame)) = decoder.push::<Request>(byte) else { continue };
