@@ -11,6 +11,8 @@ use crate::workspace::{INTERNAL, internal_index};
 
 /// Why it stops where a real NPU would touch what is not the job's.
 pub const OUTSIDE: &str = "an operation reaches outside its memory";
+/// A real NPU fetches only the length that it was given.
+const SHORT: &str = "an operation needs more weights, scales or table than it was given";
 
 /// The channels of one pixel that lie together in either layout.
 pub type Run = [i64; BRICK as usize];
@@ -37,7 +39,8 @@ impl<'a> Memories<'a> {
     }
 
     pub fn span(&self, span: &Span) -> Ran<Bytes<'a>> {
-        self.whole(span.memory).part(span.start, span.len as usize)
+        let start = if span.len == 0 { 0 } else { span.start };
+        self.whole(span.memory).part(start, span.len as usize).or(Err(OUTSIDE))
     }
 
     pub fn tensor(&self, map: &'a FeatureMap) -> Tensor<'a> {
@@ -55,11 +58,11 @@ impl<'a> Bytes<'a> {
 
     #[inline]
     pub fn part(self, start: i64, len: usize) -> Ran<Self> {
-        let start = usize::try_from(start).or(Err(OUTSIDE))?;
-        let range = start..start.checked_add(len).ok_or(OUTSIDE)?;
+        let start = usize::try_from(start).or(Err(SHORT))?;
+        let range = start..start.checked_add(len).ok_or(SHORT)?;
         Ok(Self(match self.0 {
-            Region::ReadOnly(bytes) => Region::ReadOnly(bytes.get(range).ok_or(OUTSIDE)?),
-            Region::Writable(cells) => Region::Writable(cells.get(range).ok_or(OUTSIDE)?),
+            Region::ReadOnly(bytes) => Region::ReadOnly(bytes.get(range).ok_or(SHORT)?),
+            Region::Writable(cells) => Region::Writable(cells.get(range).ok_or(SHORT)?),
         }))
     }
 
@@ -146,6 +149,7 @@ impl Tensor<'_> {
             (4, _) => bytes.read(start, values, |bytes| less(element.wrap(u32::from_le_bytes(bytes).into()))),
             _ => bytes.read(start, values, |bytes| less(i64::from_le_bytes(bytes))),
         }
+        .or(Err(OUTSIDE))
     }
 
     /// Writes the low bits of a run of channels.
@@ -158,5 +162,6 @@ impl Tensor<'_> {
             4 => self.bytes.write(start, values, |value| (value as u32).to_le_bytes()),
             _ => self.bytes.write(start, values, i64::to_le_bytes),
         }
+        .map_err(|reason| if reason == SHORT { OUTSIDE } else { reason })
     }
 }
