@@ -10,7 +10,7 @@ use rushlight::DType;
 use rushlight::load::Operators;
 use rushlight_cli::firmware::output_of;
 use rushlight_cli::paths::cache_dir;
-use rushlight_pte::schema::{FIELDS, Field, IDENTIFIER, bundle, data};
+use rushlight_pte::schema::{FIELDS, Field, IDENTIFIER, bundle, data, method};
 
 /// A file of the wheel, without comments.
 fn from_wheel(name: &str) -> String {
@@ -32,8 +32,8 @@ fn matches<const N: usize>(pattern: &str, text: &str) -> Vec<[String; N]> {
 
 #[test]
 fn every_field_that_we_read_has_upstreams_slot_and_type() {
-    assert!(FIELDS.len() > 40 && data::FIELDS.len() > 5);
-    assert_fields_match("schema/program.fbs", IDENTIFIER, FIELDS);
+    assert!(FIELDS.len() > 20 && method::FIELDS.len() > 30 && data::FIELDS.len() > 5);
+    assert_fields_match("schema/program.fbs", IDENTIFIER, FIELDS.iter().chain(method::FIELDS));
     assert_fields_match("extension/flat_tensor/serialize/flat_tensor.fbs", data::IDENTIFIER, data::FIELDS);
     assert_fields_match(
         "devtools/bundled_program/schema/bundled_program_schema.fbs",

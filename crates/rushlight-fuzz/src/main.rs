@@ -10,4 +10,6 @@ static READER: LazyLock<&Reader> =
     LazyLock::new(|| Reader::named(&env::var("RUSHLIGHT_READER").unwrap_or_default()));
 
 // Making the seeds prepares the reader, which can take longer than an input may.
-libfuzzer_sys::fuzz_target!(init: drop((READER.seeds)()), |input: &[u8]| _ = (READER.attempt)(input));
+libfuzzer_sys::fuzz_target!(init: drop((READER.seeds)()), |input: &[u8]| {
+    (READER.attempt)(input);
+});

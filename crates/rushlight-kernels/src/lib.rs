@@ -43,6 +43,8 @@ mod window;
 pub mod dsp;
 #[cfg(all(target_arch = "arm", feature = "helium"))]
 pub mod helium;
+#[cfg(all(target_arch = "arm", any(feature = "helium", feature = "dsp")))]
+mod moves;
 
 pub use copy::{DenseCopy, Fill, StridedCopy};
 pub use loops::{Isa, Loops, Native, Plain};

@@ -51,7 +51,7 @@ impl Operation for Map {
         let (walk, strides) = (self.part(&rows), self.walk.strides[self.outermost()]);
         let [write, reads @ ..] = [0, 1, 2, 3].map(|operand| {
             let (start, bytes) = (rows.start * strides[operand], usize::from(self.element_bytes[operand]));
-            start * bytes..(start + walk.extent(operand)) * bytes
+            if bytes == 0 { 0..0 } else { start * bytes..(start + walk.extent(operand)) * bytes }
         });
         Footprint { reads, write }
     }

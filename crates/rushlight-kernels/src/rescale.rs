@@ -27,9 +27,20 @@ impl Scale {
     const ZERO: Self = Self { multiplier: 0, shift: -1 };
 
     /// `None` for a factor whose size is 2^31 or more, or whose multiplier has no 32-bit negation.
+    #[inline(always)]
     pub fn new(multiplier: i64, shift: i64) -> Option<Self> {
-        let multiplier = i32::try_from(multiplier).ok().filter(|&multiplier| multiplier != i32::MIN)?;
+        let multiplier = i32::try_from(multiplier).ok()?;
+        if multiplier > 0 && (-31..0).contains(&shift) {
+            return Some(Self { multiplier, shift: shift as i8 });
+        }
+        Self::unusual(multiplier, shift)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn unusual(multiplier: i32, shift: i64) -> Option<Self> {
         match shift {
+            _ if multiplier == i32::MIN => None,
             31.. => None,
             ..-31 => Some(Self::ZERO),
             _ if multiplier == 0 => Some(Self::ZERO),
@@ -120,10 +131,16 @@ impl Rescale {
     }
 
     /// Accounts for a channel that sums `depth` products onto `bias`.
+    #[inline(always)]
     pub fn admit(&mut self, scale: Scale, bias: i32, depth: usize) {
-        let largest_sum = u64::from(bias.unsigned_abs()) + ((depth as u64) << 14);
-        if scale.shift >= 0 || scale.multiplier < 0 || largest_sum >= 1 << 30 {
-            self.rounding = if self.rounding.is_once() { Rounding::GeneralOnce } else { Rounding::General };
+        #[cold]
+        #[inline(never)]
+        fn generalize(rounding: &mut Rounding) {
+            *rounding = if rounding.is_once() { Rounding::GeneralOnce } else { Rounding::General };
+        }
+        let room = (1 << 30) - ((depth.min(1 << 16) as u32) << 14);
+        if scale.shift >= 0 || scale.multiplier < 0 || bias.unsigned_abs() >= room {
+            generalize(&mut self.rounding);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Walks `N` strided operands over one shape.
 
+use core::mem::replace;
+
 use crate::Done;
 
 pub const MAX_RANK: usize = 8;
@@ -15,31 +17,42 @@ impl<const N: usize> Strided<N> {
     /// From at most `MAX_RANK` axes longer than 1, in any order, each with its size and its stride in each operand.
     /// Follows the memory order of operand 0, and merges axes where it can, for long inner runs.
     pub fn new(axes: impl IntoIterator<Item = (usize, [usize; N])>) -> Self {
-        let mut pending = [None; MAX_RANK];
-        pending
-            .iter_mut()
-            .zip(axes.into_iter().filter(|(size, _)| *size != 1))
-            .for_each(|(slot, axis)| *slot = Some(axis));
-        Self::sorted(pending)
+        let (mut walk, mut count) = (Self { shape: [1; MAX_RANK], strides: [[1; N]; MAX_RANK] }, 0);
+        for (size, strides) in axes.into_iter().filter(|(size, _)| *size != 1) {
+            walk.insert(count, size, &strides);
+            count += 1;
+        }
+        walk.merge(count);
+        walk
+    }
+
+    /// Among the first `count` axes, after those whose steps in operand 0 are no longer.
+    #[inline(never)]
+    fn insert(&mut self, count: usize, size: usize, strides: &[usize; N]) {
+        let mut at = count;
+        while (1..MAX_RANK).contains(&at) && self.strides[at - 1][0] > strides[0] {
+            (self.shape[at], self.strides[at]) = (self.shape[at - 1], self.strides[at - 1]);
+            at -= 1;
+        }
+        if at < MAX_RANK {
+            (self.shape[at], self.strides[at]) = (size, *strides);
+        }
     }
 
     #[inline(never)]
-    fn sorted(mut pending: [Option<(usize, [usize; N])>; MAX_RANK]) -> Self {
-        let mut walk = Self { shape: [1; MAX_RANK], strides: [[1; N]; MAX_RANK] };
-        let mut rank = 0;
-        let inner_first =
-            |axis: &&mut Option<(usize, [usize; N])>| axis.map_or(usize::MAX, |(_, steps)| steps[0]);
-        while let Some((size, strides)) = pending.iter_mut().min_by_key(inner_first).and_then(Option::take) {
-            let follows =
-                |inner: usize| walk.strides[inner].map(|stride| stride * walk.shape[inner]) == strides;
-            if rank > 0 && follows(rank - 1) {
-                walk.shape[rank - 1] *= size;
+    fn merge(&mut self, count: usize) {
+        let mut last = 0;
+        for axis in 1..count.min(MAX_RANK) {
+            let (size, strides) =
+                (replace(&mut self.shape[axis], 1), replace(&mut self.strides[axis], [1; N]));
+            if self.strides[last].iter().zip(strides).all(|(inner, outer)| inner * self.shape[last] == outer)
+            {
+                self.shape[last] *= size;
             } else {
-                (walk.shape[rank], walk.strides[rank]) = (size, strides);
-                rank += 1;
+                last = (last + 1) % MAX_RANK;
+                (self.shape[last], self.strides[last]) = (size, strides);
             }
         }
-        walk
     }
 
     /// The same elements, with a longer axis innermost if that one is very short. Starting a run
@@ -59,11 +72,11 @@ impl<const N: usize> Strided<N> {
 
     /// One more than the last element of `operand` that the walk reaches.
     pub fn extent(&self, operand: usize) -> usize {
-        if self.shape.contains(&0) {
-            return 0;
-        }
-        let axes = self.shape.iter().zip(&self.strides);
-        axes.fold(1, |end, (size, strides)| end.saturating_add((size - 1).saturating_mul(strides[operand])))
+        let mut axes = self.shape.iter().zip(&self.strides).filter(|(size, _)| **size != 1);
+        let end = axes.try_fold(1usize, |end, (size, strides)| {
+            Some(end.saturating_add(size.checked_sub(1)?.saturating_mul(strides[operand])))
+        });
+        end.unwrap_or(0)
     }
 
     /// Calls `run` with each operand's offset at the start of each innermost run.

@@ -16,6 +16,30 @@ pub struct Program<'a> {
     bytes: &'a [u8],
     root: schema::Program<'a>,
     segments: Segments<'a>,
+    /// Those of the constant segment, which every weight is found by.
+    constants: Entries<'a>,
+}
+
+/// The offsets of the entries in a segment.
+#[derive(Clone, Copy, Default)]
+struct Entries<'a> {
+    offsets: &'a [[u8; 8]],
+    start: usize,
+    end: usize,
+}
+
+impl<'a> Entries<'a> {
+    fn of(table: Option<schema::SubsegmentOffsets<'a>>, segments: &Segments) -> Option<Self> {
+        let Range { start, end } = segments.get(table?.segment_index().unwrap_or(0))?;
+        Some(Self { offsets: table?.offsets()?.bytes().as_chunks().0, start, end })
+    }
+
+    /// From the start of an entry to the end of its segment.
+    #[inline(always)]
+    fn get(&self, index: u32) -> Option<Range<usize>> {
+        let offset = u64::from_le_bytes(*self.offsets.get(index as usize)?);
+        (offset <= (self.end - self.start) as u64).then(|| self.start + offset as usize..self.end)
+    }
 }
 
 impl<'a> Program<'a> {
@@ -43,7 +67,9 @@ impl<'a> Program<'a> {
         {
             return Err(Error::Corrupt("a method has several chains of instructions"));
         }
-        Ok(Self { bytes, root, segments: Segments::new(bytes, segment_base, root.segments())? })
+        let segments = Segments::new(bytes, segment_base, root.segments())?;
+        let constants = Entries::of(root.constant_segment(), &segments).unwrap_or_default();
+        Ok(Self { bytes, root, segments, constants })
     }
 
     /// The whole file. Constant tensors are located by their offset in it.
@@ -71,26 +97,23 @@ impl<'a> Program<'a> {
         start..start + part.len()
     }
 
-    /// From the start of an entry to the end of its segment.
-    fn entry(&self, table: schema::SubsegmentOffsets, index: u32) -> Option<Range<usize>> {
-        let offset = table.offsets()?.iter().nth(index as usize)?;
-        let segment = self.segments.get(table.segment_index().unwrap_or(0))?;
-        (offset <= segment.len() as u64).then(|| segment.start + offset as usize..segment.end)
+    /// The bytes that may belong to a constant.
+    #[inline(always)]
+    pub(crate) fn constant(&self, index: u32) -> Result<Range<usize>, Error> {
+        let place = self.constants.get(index).or_else(|| self.inline_constant(index));
+        place.ok_or(Error::Index { what: "constant", index: index.into() })
     }
 
-    /// The bytes that may belong to a constant.
-    pub(crate) fn constant(&self, index: u32) -> Result<Range<usize>, Error> {
-        let inline = || self.root.constant_buffer()?.iter().nth(index as usize)?.storage();
-        let place = self.root.constant_segment().and_then(|table| self.entry(table, index));
-        place
-            .or_else(|| inline().map(|data| self.place_of(data.bytes())))
-            .ok_or(Error::Index { what: "constant", index: index.into() })
+    #[inline(never)]
+    fn inline_constant(&self, index: u32) -> Option<Range<usize>> {
+        Some(self.place_of(self.root.constant_buffer()?.iter().nth(index as usize)?.storage()?.bytes()))
     }
 
     /// The same for the value that a mutable buffer starts with.
+    #[inline(never)]
     pub(crate) fn initial_value(&self, segment: u64, index: u32) -> Result<Range<usize>, Error> {
         let table = || self.root.mutable_data_segments()?.iter().nth(segment.try_into().ok()?);
-        let place = table().and_then(|table| self.entry(table, index));
+        let place = Entries::of(table(), &self.segments).and_then(|entries| entries.get(index));
         place.ok_or(Error::Index { what: "initial value", index: index.into() })
     }
 

@@ -38,59 +38,67 @@ schema! {
     table BackendDelegateDataReference { 0 location: byte; 1 index: uint; }
     table CompileSpec { 0 key: string; 1 value: [ubyte]; }
     table Chain { 2 instructions: [Instruction]; }
+}
 
-    table Instruction {
-        union 0 instr_args: InstructionArguments {
-            1 KernelCall,
-            2 DelegateCall,
-            3 MoveCall,
-            4 JumpFalseCall,
-            5 FreeCall,
-        }
-    }
-    table KernelCall { 0 op_index: int; 1 args: [int]; }
-    table DelegateCall { 0 delegate_index: int; 1 args: [int]; }
-    table MoveCall { 0 move_from: int; 1 move_to: int; }
-    table JumpFalseCall { 0 cond_value_index: int; 1 destination_instruction: int; }
-    table FreeCall {}
+/// A method's instructions and values.
+pub mod method {
+    use super::{Field, wire_type};
+    use crate::lazy::{Damaged, Read, Table, lazy_schema, read_type};
 
-    table EValue {
-        union 0 val: KernelTypes {
-            1 Null,
-            2 Int,
-            3 Bool,
-            4 Double,
-            5 Tensor,
-            6 String,
-            7 IntList,
-            8 DoubleList,
-            9 BoolList,
-            10 TensorList,
-            11 OptionalTensorList,
+    lazy_schema! {
+        table Instruction {
+            union 0 instr_args: InstructionArguments {
+                1 KernelCall,
+                2 DelegateCall,
+                3 MoveCall,
+                4 JumpFalseCall,
+                5 FreeCall,
+            }
         }
+        table KernelCall { 0 op_index: int; 1 args: [int]; }
+        table DelegateCall { 0 delegate_index: int; 1 args: [int]; }
+        table MoveCall { 0 move_from: int; 1 move_to: int; }
+        table JumpFalseCall { 0 cond_value_index: int; 1 destination_instruction: int; }
+        table FreeCall {}
+
+        table EValue {
+            union 0 val: KernelTypes {
+                1 Null,
+                2 Int,
+                3 Bool,
+                4 Double,
+                5 Tensor,
+                6 String,
+                7 IntList,
+                8 DoubleList,
+                9 BoolList,
+                10 TensorList,
+                11 OptionalTensorList,
+            }
+        }
+        table Null {}
+        table Int { 0 int_val: long; }
+        table Bool { 0 bool_val: bool; }
+        table Double { 0 double_val: double; }
+        table IntList { 0 items: [long]; }
+        table String { 0 string_val: string; }
+        table DoubleList { 0 items: [double]; }
+        table BoolList { 0 items: [bool]; }
+        table OptionalTensorList { 0 items: [int]; }
+        table TensorList { 0 items: [int]; }
+        table Tensor {
+            0 scalar_type: byte;
+            1 storage_offset: int;
+            2 sizes: [int];
+            3 dim_order: [ubyte];
+            5 data_buffer_idx: uint;
+            6 allocation_info: AllocationDetails;
+            8 shape_dynamism: byte;
+            9 extra_tensor_info: ExtraTensorInfo;
+        }
+        table AllocationDetails { 0 memory_id: uint; 1 memory_offset_low: uint; 2 memory_offset_high: uint; }
+        table ExtraTensorInfo { 0 mutable_data_segments_idx: ulong; 1 fully_qualified_name: string; 2 location: byte; }
     }
-    table Null {}
-    table Int { 0 int_val: long; }
-    table Bool { 0 bool_val: bool; }
-    table Double { 0 double_val: double; }
-    table IntList { 0 items: [long]; }
-    table String { 0 string_val: string; }
-    table DoubleList { 0 items: [double]; }
-    table BoolList { 0 items: [bool]; }
-    table OptionalTensorList { 0 items: [int]; }
-    table TensorList { 0 items: [int]; }
-    table Tensor {
-        0 scalar_type: byte;
-        1 storage_offset: int;
-        2 sizes: [int];
-        3 dim_order: [ubyte];
-        5 data_buffer_idx: uint;
-        6 allocation_info: AllocationDetails;
-        8 shape_dynamism: byte;
-        9 extra_tensor_info: ExtraTensorInfo;
-    }
-    table AllocationDetails { 0 memory_id: uint; 1 memory_offset_low: uint; 2 memory_offset_high: uint; }
-    table ExtraTensorInfo { 0 mutable_data_segments_idx: ulong; 1 fully_qualified_name: string; 2 location: byte; }
 }
 
 /// The same for a data (`.ptd`) file.

@@ -71,13 +71,15 @@ macro_rules! wire_type {
     (ulong) => { u64 };
     (double) => { f64 };
     (string) => { flatbuffers::ForwardsUOffset<&'a str> };
+    // Only the offsets, since each of these is checked as it is read.
+    ([Instruction]) => { wire_type!([uint]) };
+    ([EValue]) => { wire_type!([uint]) };
     ([$item:tt]) => { flatbuffers::ForwardsUOffset<flatbuffers::Vector<'a, wire_type!($item)>> };
     ($table:ident) => { flatbuffers::ForwardsUOffset<$table<'a>> };
 }
 
-/// Needs [`Field`] and [`wire_type!`] in scope.
 #[macro_export]
-macro_rules! schema {
+macro_rules! fields {
     ($(table $table:ident {
         $($slot:literal $field:ident: $kind:tt;)*
         $(union $union_slot:literal $union_field:ident: $union:ident { $($tag:literal $variant:ident,)* })?
@@ -94,6 +96,20 @@ macro_rules! schema {
                 $(Field { table: stringify!($union), name: stringify!($variant), slot: $tag, kind: stringify!($variant) },)*
             )?
         )*];
+    };
+}
+
+/// Needs [`Field`] and [`wire_type!`] in scope.
+#[macro_export]
+macro_rules! schema {
+    ($(table $table:ident {
+        $($slot:literal $field:ident: $kind:tt;)*
+        $(union $union_slot:literal $union_field:ident: $union:ident { $($tag:literal $variant:ident,)* })?
+    })*) => {
+        $crate::fields! {$(table $table {
+            $($slot $field: $kind;)*
+            $(union $union_slot $union_field: $union { $($tag $variant,)* })?
+        })*}
 
         $(
             #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 use rushlight::DType;
-use rushlight_pte::schema::{FIELDS, IDENTIFIER};
+use rushlight_pte::schema::{FIELDS, IDENTIFIER, method};
 use rushlight_pte::table::vtable_offset;
 use rushlight_tosa::{BACKEND, Graph};
 
@@ -21,7 +21,11 @@ enum Field {
 struct Writer(FlatBufferBuilder<'static>);
 
 fn declared(table: &str, name: &str) -> &'static rushlight_pte::schema::Field {
-    FIELDS.iter().find(|field| (field.table, field.name) == (table, name)).expect("the schema has it")
+    FIELDS
+        .iter()
+        .chain(method::FIELDS)
+        .find(|field| (field.table, field.name) == (table, name))
+        .expect("the schema has it")
 }
 
 impl Writer {

@@ -5,7 +5,7 @@ use core::ops::Range;
 use rushlight_pte::{self as pte, DataFile, Instruction, Method, Storage, Tensor};
 
 use super::{LoadError, MAX_DATA_FILES, MAX_TENSORS};
-use crate::lower::{Id, MAX_BYTES, Problem, Scalar, Value, View, permutation, require, reserve};
+use crate::lower::{Id, MAX_BYTES, Problem, Scalar, Value, View, require, reserve};
 use crate::{Buffer, DType, Space, StateTensor, TensorInfo};
 
 /// The blocks of constants are the file, then this, then the data files.
@@ -19,18 +19,29 @@ pub struct Layout<'a, 'd> {
     pub planned_bytes: usize,
     /// The first of them holds the buffers that the methods share, and ends here.
     pub shared_bytes: usize,
+    /// Where the first is in our arena. Few methods have another.
+    first_arena: [usize; 2],
     #[cfg(feature = "ethos-u")]
     pub npu: super::npu::Area,
 }
 
-pub fn dense(tensor: &Tensor) -> Result<View, Problem> {
+#[inline(always)]
+pub fn dense_inline(tensor: &Tensor) -> Result<View, Problem> {
     let dtype = DType::from_code(tensor.scalar_type).ok_or("a tensor's dtype is not supported")?;
-    require(tensor.sizes.len() <= 8, "a tensor has more than 8 dimensions")?;
-    let (order, mut sizes) =
-        (permutation(tensor.sizes.len(), tensor.dim_order.iter().map(|&dim| dim.into()))?, [0; 8]);
+    let (sizes, order) = (tensor.sizes.bytes().as_chunks().0, tensor.dim_order);
+    require(sizes.len() <= 8, "a tensor has more than 8 dimensions")?;
+    let named = order.iter().fold(0u32, |named, &dim| named | 1 << dim.min(8));
+    require(
+        order.len() == sizes.len() && named + 1 == 1 << sizes.len(),
+        "a tensor's dim order does not name each dimension once",
+    )?;
     // A negative size becomes one that is too large.
-    sizes.iter_mut().zip(tensor.sizes).for_each(|(slot, size)| *slot = size as usize);
-    View::new(dtype, &sizes[..tensor.sizes.len()], &order)
+    View::dense(dtype, sizes.len(), order, |dim| Some(u32::from_le_bytes(*sizes.get(dim)?) as usize))
+}
+
+#[inline(never)]
+pub fn dense(tensor: &Tensor) -> Result<View, Problem> {
+    dense_inline(tensor)
 }
 
 pub fn describe(tensor: &Tensor) -> Result<TensorInfo, Problem> {
@@ -62,6 +73,7 @@ impl<'a, 'd> Layout<'a, 'd> {
             data,
             planned_bytes: 0,
             shared_bytes: 0,
+            first_arena: [0; 2],
             #[cfg(feature = "ethos-u")]
             npu: super::npu::Area::NONE,
         };
@@ -78,10 +90,9 @@ impl<'a, 'd> Layout<'a, 'd> {
         )?;
         require(arenas <= 16, "it has more than 15 arenas")?;
         if arenas > 1 {
-            layout.planned_bytes = layout.arena(1)?.end.next_multiple_of(4);
-        }
-        if arenas == 3 && method.program().methods().len() > 1 {
-            layout.shared_bytes = layout.arena(1)?.start;
+            let Range { start, end } = layout.arena(1)?;
+            (layout.first_arena, layout.planned_bytes) = ([start, end], end.next_multiple_of(4));
+            layout.shared_bytes = if arenas == 3 && method.program().methods().len() > 1 { start } else { 0 };
         }
         #[cfg(feature = "ethos-u")]
         layout.reserve_for_npu()?;
@@ -97,6 +108,7 @@ impl<'a, 'd> Layout<'a, 'd> {
 
     /// The exporter's arenas lie one after the other in ours, from the last. That puts the shared
     /// buffers, which are in its second, at the same place for every method.
+    #[inline(never)]
     fn arena(&self, id: u32) -> Result<Range<usize>, Problem> {
         let sizes = self.method.arena_sizes();
         require((1..sizes.len()).contains(&(id as usize)), "a tensor is in an arena that does not exist")?;
@@ -127,6 +139,7 @@ impl<'a, 'd> Layout<'a, 'd> {
         Ok((end as Id).min(self.method.value_count() as Id))
     }
 
+    #[inline(always)]
     fn external(&self, tensor: &Tensor, name: &'a str) -> Result<(u8, Range<usize>), LoadError<'a>> {
         let found =
             self.data.iter().zip(DERIVED + 1..).find_map(|(file, block)| Some((block, file.get(name)?)));
@@ -138,6 +151,7 @@ impl<'a, 'd> Layout<'a, 'd> {
     }
 
     /// A constant's value, or a mutable buffer's first.
+    #[inline(always)]
     fn stored(&self, tensor: &Tensor<'a>, view: &View) -> Result<Option<Buffer>, Problem> {
         let (block, place) = match tensor.storage.clone() {
             Storage::None => return Ok(None),
@@ -156,23 +170,31 @@ impl<'a, 'd> Layout<'a, 'd> {
         Ok(Some(Buffer { space, offset: place.start as u32, len: view.buffer.len }))
     }
 
-    /// The tensor, and whether the exporter gave it memory.
-    #[inline(never)]
-    pub fn view(&self, tensor: &Tensor<'a>) -> Result<(View, bool), Problem> {
-        let view = dense(tensor)?;
-        let buffer = match tensor.place {
-            _ if view.elements() == 0 => Some(Buffer::NONE),
-            None => self.stored(tensor, &view)?,
+    /// `None` if the exporter gave the tensor no memory.
+    #[inline(always)]
+    pub fn place(&self, tensor: &Tensor<'a>, view: &View) -> Result<Option<Buffer>, Problem> {
+        let len = view.buffer.len;
+        match tensor.place {
+            _ if len == 0 => Ok(Some(Buffer::NONE)),
+            None => self.stored(tensor, view),
             Some((arena, offset)) => {
-                let (arena, len) = (self.arena(arena)?, view.buffer.len);
+                let arena =
+                    if arena == 1 { self.first_arena[0]..self.first_arena[1] } else { self.arena(arena)? };
                 require(
                     offset.saturating_add(len.into()) <= arena.len() as u64,
                     "a tensor lies outside its arena",
                 )?;
                 require(view.dtype.is_aligned(offset as usize), "a tensor is misaligned in its arena")?;
-                Some(Buffer { space: Space::Arena, offset: arena.start as u32 + offset as u32, len })
+                Ok(Some(Buffer { space: Space::Arena, offset: arena.start as u32 + offset as u32, len }))
             }
-        };
+        }
+    }
+
+    /// The tensor, and whether the exporter gave it memory.
+    #[inline(never)]
+    pub fn view(&self, tensor: &Tensor<'a>) -> Result<(View, bool), Problem> {
+        let view = dense(tensor)?;
+        let buffer = self.place(tensor, &view)?;
         Ok((View { buffer: buffer.unwrap_or(view.buffer), ..view }, buffer.is_some()))
     }
 
@@ -207,9 +229,9 @@ impl<'a, 'd> Layout<'a, 'd> {
     /// Calls `visit` with each mutable buffer: a lifted tensor with planned memory that is no input.
     /// A lifted tensor that the data files lack is refused here, where that can be by its name.
     pub fn each_state_tensor(&self, visit: &mut dyn FnMut(StateTensor)) -> Result<(), LoadError<'a>> {
-        for id in
-            (0..self.lifted()?).filter(|&id| !self.method.inputs().iter().any(|input| input as Id == id))
-        {
+        for id in (0..self.lifted()?).filter(|&id| {
+            !self.method.is_plain_constant(id) && !self.method.inputs().iter().any(|input| input as Id == id)
+        }) {
             let pte::Value::Tensor(ref tensor) = self.method.value(id.into())? else { continue };
             if let Storage::External(name) = tensor.storage {
                 self.external(tensor, name)?;

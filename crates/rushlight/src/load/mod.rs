@@ -5,8 +5,10 @@ mod error;
 mod layout;
 #[cfg(feature = "ethos-u")]
 mod npu;
+mod pruning;
 mod script;
 mod steps;
+mod tables;
 mod tosa;
 mod values;
 
@@ -21,11 +23,14 @@ use self::layout::{DERIVED, Layout, describe};
 pub use self::npu::{NpuChoice, Refusal, payload as npu_payload};
 pub use self::script::{SCRIPTS, Scripts};
 use self::steps::Builder;
+use self::tables::{Growing, Memory};
 pub use crate::MAX_TENSORS;
 pub use crate::lower::{Operators, Problem};
 use crate::{Buffer, DType, Plan, Space, State, StateTensor, TensorInfo};
 
 pub const MAX_DATA_FILES: usize = 14;
+
+const NO_MEMORY: Problem = Problem::Other("its tables do not fit");
 
 /// The bytes of `memory` that [`load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
 #[inline]
@@ -66,14 +71,14 @@ fn filled<'a, T: Clone>(memory: &BumpInto<'a>, count: usize, value: T) -> Option
     memory.alloc_n_with(count, core::iter::repeat(value)).ok()
 }
 
-/// A method, and what loading it takes.
-struct Survey<'a, 'd> {
+/// What is known of a method before it is lowered.
+struct Outline<'a, 'd> {
     layout: Layout<'a, 'd>,
-    counted: Builder<'a, 'a>,
-    /// Set if the method takes a script.
-    scripts: Option<Scripts>,
     state_tensors: usize,
-    bytes: usize,
+    /// For the tables that do not grow.
+    room: Room,
+    /// Set once the method has turned out to take a script.
+    scripts: Option<Scripts>,
 }
 
 impl<'a, 'd> Loader<'a, 'd> {
@@ -82,23 +87,31 @@ impl<'a, 'd> Loader<'a, 'd> {
     }
 
     #[inline(never)]
-    fn survey<const SCRIPTED: bool>(
-        &self,
-        program: &Program<'a>,
-        name: &str,
-    ) -> Result<Survey<'a, 'd>, LoadError<'a>> {
+    fn outline(&self, program: &Program<'a>, name: &str) -> Result<Outline<'a, 'd>, LoadError<'a>> {
         let method = program.method(name).ok_or(LoadError::NoSuchMethod)?;
-        Missing::of(method, self.operators).map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
-        let (layout, mut builder, mut state_tensors) =
-            (Layout::new(method, self.data)?, Builder::default(), 0);
+        let (layout, mut state_tensors) = (Layout::new(method, self.data)?, 0);
         layout.each_state_tensor(&mut |_| state_tensors += 1)?;
-        let lowered = if SCRIPTED {
-            Err(LoadError::Method(Problem::Dynamic))
+        let room = Room::default()
+            .with::<TensorInfo>(method.inputs().len() + method.outputs().len())
+            .with::<&[u8]>(2 + self.data.len())
+            .with::<StateTensor>(state_tensors)
+            .with::<State>(1);
+        Ok(Outline { layout, state_tensors, room, scripts: None })
+    }
+
+    /// Lowers a method without storing it. Completes the outline, and gives the bytes that loading needs.
+    #[inline(never)]
+    fn survey(&self, outline: &mut Outline<'a, 'd>, is_scripted: bool) -> Result<usize, LoadError<'a>> {
+        let (layout, mut builder) = (&outline.layout, Builder::default());
+        Missing::of(layout.method, self.operators)
+            .map_or(Ok(()), |missing| Err(LoadError::Missing(missing)))?;
+        let lowered = if is_scripted {
+            Err(Problem::Dynamic.into())
         } else {
-            builder.lower(&layout, &self.operators, &[])
+            builder.lower(layout, &self.operators, &[])
         };
-        let (room, scripts) = match (lowered, self.operators.scripts) {
-            (Ok(()), _) => (builder.room(), None),
+        match (lowered, self.operators.scripts) {
+            (Ok(()), _) => {}
             (
                 Err(
                     LoadError::Method(Problem::Dynamic)
@@ -107,34 +120,31 @@ impl<'a, 'd> Loader<'a, 'd> {
                 Some(scripts),
             ) => {
                 builder = Builder::default();
-                ((scripts.survey)(&layout, &self.operators, &mut builder)?, Some(scripts))
+                let own = (scripts.survey)(layout, &self.operators, &mut builder)?;
+                (outline.room.0, outline.scripts) = (outline.room.0.saturating_add(own.0), Some(scripts));
             }
             (Err(error), _) => return Err(error),
-        };
-        let room = room
-            .with::<TensorInfo>(method.inputs().len() + method.outputs().len())
-            .with::<&[u8]>(2 + self.data.len());
-        Ok(Survey {
-            layout,
-            counted: builder,
-            scripts,
-            state_tensors,
-            bytes: room.with::<StateTensor>(state_tensors).with::<State>(1).0,
-        })
+        }
+        Ok(outline.room.0.saturating_add(builder.room().0))
     }
 
-    /// The bytes of `memory` that [`Self::load`] needs. The arena comes on top: see [`Plan::arena_bytes`].
+    /// The bytes of `memory` that are enough for [`Self::load`]. The arena comes on top: see [`Plan::arena_bytes`].
     pub fn memory_needed(&self, program: &Program<'a>, method: &str) -> Result<usize, LoadError<'a>> {
-        Ok(self.survey::<false>(program, method)?.bytes)
+        self.survey(&mut self.outline(program, method)?, false)
     }
 
     pub fn load(
         &self,
         program: &Program<'a>,
         method: &str,
-        memory: &'a mut [MaybeUninit<u8>],
+        memory: Memory<'a>,
     ) -> Result<Plan<'a>, LoadError<'a>> {
-        self.load_as::<false>(program, method, memory)
+        let outline = &mut self.outline(program, method)?;
+        // Most methods fit and need no script, and are then lowered only once.
+        #[allow(unsafe_code)]
+        // SAFETY: `build` stores nothing outside the memory, and an error refers only to files and operators.
+        let attempt = unsafe { tables::lend(memory, |memory| self.build(outline, memory)) };
+        attempt.or_else(|(_, memory)| self.survey_and_build(outline, false, memory))
     }
 
     /// Loads any method as a script, in which a [`Tracer`](crate::Tracer) can see every tensor. If `memory`
@@ -143,59 +153,65 @@ impl<'a, 'd> Loader<'a, 'd> {
         &self,
         program: &Program<'a>,
         method: &str,
-        memory: &'a mut [MaybeUninit<u8>],
+        memory: Memory<'a>,
     ) -> Result<Plan<'a>, LoadError<'a>> {
-        self.load_as::<true>(program, method, memory)
+        self.survey_and_build(&mut self.outline(program, method)?, true, memory)
     }
 
-    #[inline(always)]
-    fn load_as<const SCRIPTED: bool>(
+    fn survey_and_build(
         &self,
-        program: &Program<'a>,
-        method: &str,
-        memory: &'a mut [MaybeUninit<u8>],
+        outline: &mut Outline<'a, 'd>,
+        is_scripted: bool,
+        memory: Memory<'a>,
     ) -> Result<Plan<'a>, LoadError<'a>> {
-        let Survey { layout, counted, scripts, state_tensors, bytes } =
-            self.survey::<SCRIPTED>(program, method)?;
-        let (method, too_small) = (layout.method, LoadError::Memory { needed: bytes, given: memory.len() });
-        let memory = BumpInto::from_slice(memory.get_mut(..bytes).ok_or(too_small)?);
+        match (self.survey(outline, is_scripted)?, memory.len()) {
+            (needed, given) if given < needed => Err(LoadError::Memory { needed, given }),
+            _ => self.build(outline, memory),
+        }
+    }
+
+    #[inline(never)]
+    fn build(&self, outline: &Outline<'a, 'd>, memory: Memory<'a>) -> Result<Plan<'a>, LoadError<'a>> {
+        let &Outline { ref layout, state_tensors, room, scripts } = outline;
+        let (memory, rest) = memory.split_at_mut_checked(room.0).ok_or(NO_MEMORY)?;
+        let (method, memory) = (&layout.method, BumpInto::from_slice(memory));
         let ids = method.inputs().iter().chain(method.outputs());
         let boundary = filled(&memory, ids.clone().count(), TensorInfo::new(DType::U8, &[], &[], None))
-            .ok_or(too_small)?;
+            .ok_or(NO_MEMORY)?;
         let constants =
-            memory.alloc_n_with(2 + self.data.len(), layout.constants()).map_err(|_| too_small)?;
+            memory.alloc_n_with(2 + self.data.len(), layout.constants()).map_err(|_| NO_MEMORY)?;
         let tensors =
             filled(&memory, state_tensors, StateTensor { place: Buffer::NONE, initial: Buffer::NONE })
-                .ok_or(too_small)?;
+                .ok_or(NO_MEMORY)?;
         let mut slots = tensors.iter_mut();
         if state_tensors > 0 {
             layout
                 .each_state_tensor(&mut |tensor| slots.next().into_iter().for_each(|slot| *slot = tensor))?;
         }
-        let state = &*memory.alloc(State::new(tensors, layout.shared_bytes)).map_err(|_| too_small)?;
+        let state = &*memory.alloc(State::new(tensors, layout.shared_bytes)).map_err(|_| NO_MEMORY)?;
 
-        let mut builder = counted.with_tables(&memory).ok_or(too_small)?;
+        let mut builder = Builder::storing(Growing::new(rest).ok_or(NO_MEMORY)?);
         let (script, least_bytes) = match scripts {
             None => {
                 for (info, id) in boundary.iter_mut().zip(ids) {
                     *info = describe(&layout.tensor(id as u32)?)?;
                 }
-                builder.lower(&layout, &self.operators, state.tensors)?;
+                builder.lower(layout, &self.operators, state.tensors)?;
                 (None, state.bytes)
             }
             Some(scripts) => {
                 let (script, bytes) =
-                    (scripts.load)(&layout, &self.operators, (&memory, &mut builder), boundary)?;
-                builder.keep_all();
+                    (scripts.load)(layout, &self.operators, (&memory, &mut builder), boundary)?;
                 (Some(script), bytes)
             }
         };
-        let tables = builder.tables.ok_or(too_small)?;
-        let (kernels, steps) = (&tables.kernels[..builder.step_count], &tables.steps[..builder.step_count]);
+        let mut tables = builder.tables.ok_or(NO_MEMORY)?.finish();
+        let count = if script.is_some() { tables.number(0) } else { tables.prune(layout, state.tensors)? };
+        let (kernels, steps) = (&tables.kernels[..count], &tables.steps[..count]);
         constants[usize::from(DERIVED)] = tables.derived;
         let written = steps
             .iter()
-            .flat_map(|step| [step.write, step.scratch])
+            .flat_map(|step| [&step.write, &step.scratch])
             .filter(|buffer| buffer.space == Space::Arena);
         let end = written.fold(least_bytes, |end, buffer| end.max(buffer.span().end));
         let arena_bytes = script.map_or(end, |script| end.next_multiple_of(4) + script.frame_bytes);

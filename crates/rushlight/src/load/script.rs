@@ -8,7 +8,7 @@ use super::layout::{Layout, alias, dense, describe, item, lie_alike};
 use super::npu::{self, Partition};
 use super::steps::Builder as Steps;
 use super::tosa::Unplaced;
-use super::{LoadError, Room, filled};
+use super::{LoadError, NO_MEMORY, Room, filled};
 use crate::lower::{Group, Id, Lowered, Operators, Problem, Value, Values, assign, require, reserve};
 use crate::script::{self, Entry, Frame, Instruction, Placed, Range, SCALAR_BYTES, Script};
 use crate::{Buffer, DType, ISA, Space, TensorInfo};
@@ -33,7 +33,6 @@ type Load = for<'a> fn(
 
 pub const SCRIPTS: Scripts = Scripts { survey, load };
 
-const NO_MEMORY: Problem = Problem::Other("its tables do not fit");
 const NO_VALUE: Problem = Problem::Other("it refers to a value that does not exist");
 
 /// At most.
@@ -96,7 +95,7 @@ fn survey<'a>(
         &mut |_, _| (),
     )?;
     let Counts { values, tensors, items, frame_bytes } = count(layout)?;
-    let tables = steps.room().with::<Entry>(values).with::<Placed>(tensors).with::<Id>(items);
+    let tables = Room::default().with::<Entry>(values).with::<Placed>(tensors).with::<Id>(items);
     Ok(tables
         .with::<Instruction>(layout.method.instructions().len())
         .with::<Script>(1)

@@ -17,10 +17,6 @@ impl Values for Unplaced<'_, '_> {
         self.view(id).map(Value::Tensor)
     }
 
-    fn int(&self, _: Id, _: Option<usize>) -> Option<i64> {
-        None
-    }
-
     fn item(&self, _: Id, _: usize) -> Result<(Id, Value), Problem> {
         Err(Problem::Dynamic)
     }
@@ -45,7 +41,7 @@ impl Unplaced<'_, '_> {
     }
 }
 
-impl Builder<'_, '_> {
+impl Builder<'_> {
     /// Tells `lowered` of each delegate's instruction and its steps.
     pub fn lower_delegates<'a>(
         &mut self,

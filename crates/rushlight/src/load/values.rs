@@ -1,19 +1,21 @@
 //! The values of a method whose shapes are all known, read straight from its file.
 
-use rushlight_pte::{self as pte, List, Tensor};
+use rushlight_pte::List;
 
 use super::MAX_TENSORS;
-use super::layout::{Layout, alias, item, lie_alike};
-use crate::lower::{Id, Lowered, Problem, Scalar, Value, Values, View, require, reserve};
-use crate::{Buffer, Space};
+use super::layout::{Layout, alias, dense_inline, item, lie_alike};
+use crate::lower::{Id, Ints, Lowered, Problem, Scalar, Value, Values, View, require, reserve};
+use crate::{Buffer, DType, Space};
 
 pub struct FileValues<'l, 'a> {
     layout: &'l Layout<'a, 'l>,
     /// The one being lowered.
     pub instruction: usize,
-    /// Where the exporter put each input, until something is written there. A view of an input is a
+    /// Each input, and where the exporter put it, until something is written there. A view of an input is a
     /// tensor at the same place, with no instruction to say so.
-    input_places: heapless::Vec<Buffer, MAX_TENSORS>,
+    inputs: heapless::Vec<(Id, Buffer), MAX_TENSORS>,
+    /// The tensor that was written last, which the next instruction mostly reads.
+    latest: Option<(Id, View)>,
 }
 
 fn position(list: List<i32>, id: Id) -> Option<usize> {
@@ -21,13 +23,17 @@ fn position(list: List<i32>, id: Id) -> Option<usize> {
 }
 
 impl<'l, 'a> FileValues<'l, 'a> {
-    pub fn new(layout: &'l Layout<'a, 'l>) -> Result<Self, Problem> {
-        let mut values = Self { layout, instruction: 0, input_places: heapless::Vec::new() };
-        for id in layout.method.inputs() {
-            let (view, planned) = layout.view(&layout.tensor(id as Id)?)?;
-            let _ = values.input_places.push(if planned { view.buffer } else { Buffer::NONE });
+    pub fn new(layout: &'l Layout<'a, 'l>) -> Self {
+        Self { layout, instruction: 0, inputs: heapless::Vec::new(), latest: None }
+    }
+
+    /// Comes first. It is apart from `new`, so that this large structure is never moved.
+    pub fn find_inputs(&mut self) -> Lowered {
+        for id in self.layout.method.inputs() {
+            let (view, planned) = self.layout.view(&self.layout.tensor(id as Id)?)?;
+            let _ = self.inputs.push((id as Id, if planned { view.buffer } else { Buffer::NONE }));
         }
-        Ok(values)
+        Ok(())
     }
 
     /// Outputs that the exporter left to the caller follow its arenas. This is where the first `count` end.
@@ -40,30 +46,33 @@ impl<'l, 'a> FileValues<'l, 'a> {
         Ok(end)
     }
 
+    /// Most of loading is this, so all that it calls is inlined here.
     #[inline(never)]
-    fn view(&self, id: Id, tensor: &Tensor<'a>, written: bool) -> Result<View, Problem> {
-        let (mut view, planned) = self.layout.view(tensor)?;
-        let place = view.buffer;
-        (view.buffer.space, view.buffer.offset) = match position(self.layout.method.inputs(), id) {
+    fn view(&self, id: Id, written: bool, otherwise: &Problem) -> Result<View, Problem> {
+        let tensor = &self.layout.method.tensor(id)?.ok_or(*otherwise)?;
+        let mut view = dense_inline(tensor)?;
+        let place = self.layout.place(tensor, &view)?;
+        let (space, offset) = match (self.inputs.iter().position(|&(input, _)| input == id), place) {
             _ if tensor.is_dynamic => return Err(Problem::Dynamic),
-            Some(index) => (Space::Input(index as u8), 0),
-            None if !planned => self.unplanned(id, &view, written)?,
-            None => match self
-                .input_places
-                .iter()
-                .rposition(|input| !written && input.len > 0 && input.contains(&place))
-            {
-                Some(index) => (Space::Input(index as u8), place.offset - self.input_places[index].offset),
-                None => (place.space, place.offset),
-            },
+            (Some(index), _) => (Space::Input(index as u8), 0),
+            (None, None) => self.unplanned(id, written)?,
+            (None, Some(place)) => {
+                let holds = |(_, input): &(Id, Buffer)| !written && input.len > 0 && input.contains(&place);
+                match self.inputs.iter().rposition(holds) {
+                    Some(index) => (Space::Input(index as u8), place.offset - self.inputs[index].1.offset),
+                    None => (place.space, place.offset),
+                }
+            }
         };
+        (view.buffer.space, view.buffer.offset) = (space, offset);
         Ok(view)
     }
 
     /// A tensor without memory is a view of another, or an output.
     #[inline(never)]
-    fn unplanned(&self, id: Id, view: &View, written: bool) -> Result<(Space, u32), Problem> {
+    fn unplanned(&self, id: Id, written: bool) -> Result<(Space, u32), Problem> {
         let (method, mut root) = (&self.layout.method, id);
+        let (view, _) = &self.layout.view(&self.layout.tensor(id)?)?;
         for [result, base] in
             method.instructions().take(self.instruction + 1).rev().filter_map(|earlier| alias(&earlier.ok()?))
         {
@@ -75,7 +84,7 @@ impl<'l, 'a> FileValues<'l, 'a> {
                 }
                 if planned || position(method.inputs(), base).is_some() {
                     return self
-                        .view(base, &tensor, written)
+                        .view(base, written, &Problem::Dynamic)
                         .map(|base| (base.buffer.space, base.buffer.offset));
                 }
                 root = base;
@@ -90,18 +99,33 @@ impl<'l, 'a> FileValues<'l, 'a> {
 
 impl Values for FileValues<'_, '_> {
     fn get(&self, id: Id) -> Result<Value, Problem> {
-        match self.layout.method.value(id.into())? {
-            pte::Value::Tensor(ref tensor) => self.view(id, tensor, false).map(Value::Tensor),
-            ref other => Ok(self.layout.plain(other)),
+        const NO_TENSOR: Problem = Problem::Empty;
+        match self.tensor(id, &NO_TENSOR) {
+            Err(NO_TENSOR) => Ok(self.layout.plain(&self.layout.method.value(id.into())?)),
+            result => result.map(Value::Tensor),
         }
     }
 
-    fn int(&self, id: Id, index: Option<usize>) -> Option<i64> {
+    fn int(&self, id: Id) -> Option<i64> {
+        self.layout.method.int(id)
+    }
+
+    fn ints(&self, list: Id, into: &mut Ints) -> Option<()> {
         let method = &self.layout.method;
-        method.int(match index {
-            Some(index) => item(&method.value(id.into()).ok()?, index)?.ok()?.into(),
-            None => id.into(),
-        })
+        let mut ids = method.int_list(list)?.iter();
+        ids.try_for_each(|&id| into.push(method.int(i64::from_le_bytes(id).try_into().ok()?)?).ok())
+    }
+
+    fn words(&self, id: Id) -> Option<Buffer> {
+        let place = self.layout.method.constant_vector(id, DType::I32 as i8, 4)?;
+        Some(Buffer { space: Space::Constant(0), offset: place.start as u32, len: place.len() as u32 })
+    }
+
+    fn tensor(&self, id: Id, otherwise: &Problem) -> Result<View, Problem> {
+        match &self.latest {
+            Some((latest, view)) if *latest == id => Ok(*view),
+            _ => self.view(id, false, otherwise),
+        }
     }
 
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem> {
@@ -112,13 +136,14 @@ impl Values for FileValues<'_, '_> {
     }
 
     fn resize(&mut self, id: Id, shape: &[usize]) -> Result<View, Problem> {
-        let view = self.view(id, &self.layout.tensor(id)?, true)?;
-        require(view.shape() == shape, "its output's shape does not follow from its inputs")?;
-        self.input_places
-            .iter_mut()
-            .filter(|input| input.overlaps(&view.buffer))
-            .for_each(|input| *input = Buffer::NONE);
-        Ok(view)
+        let result = self.view(id, true, &Problem::Dynamic);
+        if let Ok(view) = &result {
+            require(view.shape().iter().eq(shape), "its output's shape does not follow from its inputs")?;
+            let spoilt = self.inputs.iter_mut().filter(|(_, input)| input.overlaps(&view.buffer));
+            spoilt.for_each(|(_, input)| *input = Buffer::NONE);
+            self.latest = Some((id, *view));
+        }
+        result
     }
 
     fn assign(&mut self, _: Id, _: Scalar) -> Lowered {

@@ -1,7 +1,7 @@
 //! An instruction's arguments, by type.
 
 use super::view::{Dims, Shape, TOO_MANY_DIMENSIONS, View, dimension};
-use super::{Lowered, Problem, Scalar, require};
+use super::{Lowered, Problem, Scalar};
 use crate::{Buffer, DType};
 
 /// A value's index in its method.
@@ -21,8 +21,24 @@ pub enum Value {
 pub trait Values {
     fn get(&self, id: Id) -> Result<Value, Problem>;
 
-    /// An integer, or one from a list, if there is a quicker way to it than `get` and `item`.
-    fn int(&self, id: Id, index: Option<usize>) -> Option<i64>;
+    /// This and the next three can be quicker than `get` and `item`. With `None`, ask those.
+    fn int(&self, _: Id) -> Option<i64> {
+        None
+    }
+
+    fn ints(&self, _list: Id, _into: &mut Ints) -> Option<()> {
+        None
+    }
+
+    /// The place of an int32 constant.
+    fn words(&self, _: Id) -> Option<Buffer> {
+        None
+    }
+
+    /// For any other value, the problem is `otherwise`.
+    fn tensor(&self, id: Id, otherwise: &Problem) -> Result<View, Problem> {
+        if let Value::Tensor(view) = self.get(id)? { Ok(view) } else { Err(*otherwise) }
+    }
 
     /// The id means something only for a tensor.
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem>;
@@ -87,7 +103,7 @@ impl<'a> Arguments<'a> {
 
     #[inline(never)]
     pub fn scalar(&self, index: usize) -> Result<Scalar, Problem> {
-        if let Some(value) = self.values.int(self.id(index)?, None) {
+        if let Some(value) = self.values.int(self.id(index)?) {
             return Ok(Scalar::Int(value));
         }
         if let Value::Scalar(scalar) = self.value(index)? {
@@ -131,9 +147,6 @@ impl<'a> Arguments<'a> {
 
     #[inline(never)]
     pub(crate) fn scalar_item(&self, index: usize, at: usize) -> Result<Scalar, Problem> {
-        if let Some(value) = self.values.int(self.id(index)?, Some(at)) {
-            return Ok(Scalar::Int(value));
-        }
         let (_, Value::Scalar(scalar)) = self.values.item(self.id(index)?, at)? else {
             return Err(wrong(index, "a list of numbers"));
         };
@@ -153,6 +166,10 @@ impl<'a> Arguments<'a> {
     #[inline(never)]
     pub fn ints(&self, index: usize) -> Result<Ints, Problem> {
         let (mut ints, wrong) = (Ints::new(), wrong(index, "a short list of integers"));
+        if self.values.ints(self.id(index)?, &mut ints).is_some() {
+            return Ok(ints);
+        }
+        ints.clear();
         for at in 0..self.list_len(index)? {
             let Scalar::Int(value) = self.scalar_item(index, at)? else { return Err(wrong) };
             ints.push(value).map_err(|_| wrong)?;
@@ -185,33 +202,35 @@ impl<'a> Arguments<'a> {
 
     #[inline(never)]
     pub(crate) fn tensor(&self, index: usize) -> Result<View, Problem> {
-        if let Value::Tensor(view) = self.value(index)? { Ok(view) } else { Err(wrong(index, "a tensor")) }
+        self.values.tensor(self.id(index)?, &wrong(index, "a tensor"))
     }
 
+    #[inline(never)]
     pub(crate) fn optional_tensor(&self, index: usize) -> Result<Option<View>, Problem> {
-        self.optional(index, Self::tensor)
+        self.tensor(index)
+            .map(Some)
+            .or_else(|problem| if self.is_none(index)? { Ok(None) } else { Err(problem) })
     }
 
     /// A tensor of one dtype, with something in it.
     #[inline(never)]
     pub(crate) fn input(&self, index: usize, dtype: DType) -> Result<View, Problem> {
-        let view = self.tensor(index)?;
-        if view.dtype != dtype {
-            return Err(Problem::DType(view.dtype));
+        let result = self.tensor(index);
+        match &result {
+            Ok(view) if view.dtype != dtype => Err(Problem::DType(view.dtype)),
+            Ok(view) if view.buffer.len == 0 => Err("it does not take empty tensors".into()),
+            _ => result,
         }
-        require(view.elements() > 0, "it does not take empty tensors")?;
-        Ok(view)
     }
 
-    /// The `count` elements of a constant, in memory order, each as its `BYTES` bytes.
+    /// The `count` elements of an int32 constant, in memory order.
     #[inline(never)]
-    pub(crate) fn constant<const BYTES: usize>(
-        &self,
-        index: usize,
-        dtype: DType,
-        count: usize,
-    ) -> Result<&'a [[u8; BYTES]], Problem> {
-        let values = self.input(index, dtype)?.buffer.within(self.constants).map(|bytes| bytes.as_chunks().0);
+    pub(crate) fn words(&self, index: usize, count: usize) -> Result<&'a [[u8; 4]], Problem> {
+        let buffer = match self.values.words(self.id(index)?) {
+            Some(buffer) => buffer,
+            None => self.input(index, DType::I32)?.buffer,
+        };
+        let values = buffer.within(self.constants).map(|bytes| bytes.as_chunks().0);
         values.filter(|values| values.len() == count).ok_or(wrong(index, "a constant of the right size"))
     }
 }

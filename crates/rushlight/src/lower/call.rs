@@ -86,14 +86,18 @@ impl Call<'_> {
     /// The single output, which comes just before the result. If it is empty, that ends the lowering.
     #[inline(never)]
     pub(super) fn output(&mut self, shape: &[usize]) -> Result<View, Problem> {
-        let out = self.output_at(self.count().wrapping_sub(2), shape)?;
-        if out.elements() == 0 { Err(Problem::Empty) } else { Ok(out) }
+        match self.output_at(self.count().wrapping_sub(2), shape) {
+            Ok(out) if out.elements() == 0 => Err(Problem::Empty),
+            result => result,
+        }
     }
 
     #[inline(never)]
     pub(super) fn typed_output(&mut self, dtype: DType, shape: &[usize]) -> Result<View, Problem> {
-        let out = self.output(shape)?;
-        if out.dtype == dtype { Ok(out) } else { Err(Problem::DType(out.dtype)) }
+        match self.output(shape) {
+            Ok(out) if out.dtype != dtype => Err(Problem::DType(out.dtype)),
+            result => result,
+        }
     }
 
     /// A dense tensor that lasts until the next instruction.

@@ -6,7 +6,7 @@ use rushlight_kernels::rows::{RowFunction, Rows};
 use rushlight_kernels::{DenseCopy, Fill, Map, Parameters, StridedCopy, functions, routine};
 
 use super::dtype::with_type;
-use super::view::{CONTIGUOUS, Order, View, walk};
+use super::view::{CONTIGUOUS, Order, View, walk, walk_by};
 use super::{Call, DTypes, Emitted, Lowered, Problem, Scalar, require};
 use crate::{Buffer, DType};
 
@@ -126,7 +126,9 @@ impl Call<'_> {
     #[inline(never)]
     pub(super) fn convert<const D: DTypes>(&mut self, from: &View, to: &View) -> Lowered {
         if from.dtype == to.dtype {
-            let is_same = from.buffer == to.buffer && from.sizes == to.sizes && from.strides == to.strides;
+            let is_same = from.buffer == to.buffer
+                && from.sizes.iter().eq(&to.sizes)
+                && from.strides.iter().eq(&to.strides);
             return if is_same { Ok(()) } else { self.copy(&from.broadcast_to(to)?, to) };
         }
         // A Python number is exported as a double, which should not take all the code for those.
@@ -175,12 +177,14 @@ impl Call<'_> {
         operands: &[&View],
         out: &View,
     ) -> Lowered {
-        let (mut views, mut element_bytes) = ([*out; 4], [out.dtype.size() as u8, 0, 0, 0]);
-        for ((view, bytes), operand) in views.iter_mut().zip(&mut element_bytes).skip(1).zip(operands) {
-            (*view, *bytes) = (operand.broadcast_to(out)?, operand.dtype.size() as u8);
+        let (mut strides, mut buffers) = ([out.strides; 3], [out.buffer; 3]);
+        let mut element_bytes = [out.dtype.size() as u8, 0, 0, 0];
+        for (index, operand) in operands.iter().enumerate().take(3) {
+            (strides[index], buffers[index]) = (operand.strides_in(out)?, operand.buffer);
+            element_bytes[index + 1] = operand.dtype.size() as u8;
         }
-        let map = Map { walk: walk(views.each_ref()), element_bytes, function, parameters };
-        self.emit(&map, &[views[1].buffer, views[2].buffer, views[3].buffer], out.buffer)
+        let walk = walk_by(out, [&out.strides, &strides[0], &strides[1], &strides[2]]);
+        self.emit(&Map { walk, element_bytes, function, parameters }, &buffers, out.buffer)
     }
 
     /// The same, for a function that gives `dtype`, whichever `out` has.
@@ -281,7 +285,8 @@ impl Call<'_> {
         others: [Buffer; 2],
         out: &View,
     ) -> Lowered {
-        let reads = [self.arranged(input, order)?.buffer, others[0], others[1]];
+        let input = if input.is_dense_in(order) { input.buffer } else { self.arranged(input, order)?.buffer };
+        let reads = [input, others[0], others[1]];
         if out.is_dense_in(order) {
             return self.emit(kernel, &reads, out.buffer);
         }

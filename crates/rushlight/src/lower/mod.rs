@@ -12,7 +12,7 @@ mod registry;
 mod usage;
 mod view;
 
-pub use self::arguments::{Arguments, Id, Value, Values};
+pub use self::arguments::{Arguments, Id, Ints, Value, Values};
 pub use self::call::{Call, Emitted, Sink, reserve};
 pub use self::dtype::{ALL_DTYPES, DTypes, Scalar, dtypes_for};
 #[cfg(feature = "load")]

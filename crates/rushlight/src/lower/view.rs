@@ -1,6 +1,8 @@
 //! A tensor as lowering sees it: a shape and strides over a buffer. Every operator uses these
 //! functions, so the larger ones are kept from being inlined.
 
+use core::mem::replace;
+
 use rushlight_kernels::float::Planes;
 use rushlight_kernels::{MAX_RANK, Strided};
 
@@ -26,12 +28,14 @@ pub const MAX_BYTES: usize = 1 << 30;
 /// Holding one proves that the tensor's size is at most `MAX_BYTES`, so products of its sizes and
 /// strides do not overflow. Sizes past `rank` are 1.
 #[derive(Clone, Copy)]
+// With the bytes last, moving one in or out of a `Result` is a copy of aligned words.
+#[repr(C)]
 pub struct View {
-    pub dtype: DType,
-    pub rank: usize,
     pub sizes: [usize; MAX_RANK],
     pub strides: [usize; MAX_RANK],
+    pub rank: usize,
     pub buffer: Buffer,
+    pub dtype: DType,
 }
 
 /// `dims` as an order, if it names each of `rank` dimensions once. Negative ones count from the end.
@@ -57,10 +61,21 @@ impl View {
     #[inline(never)]
     pub fn new(dtype: DType, shape: &[usize], order: &Order) -> Result<Self, Problem> {
         require(shape.len() <= MAX_RANK, TOO_MANY_DIMENSIONS)?;
+        Self::dense(dtype, shape.len(), order, |dim| shape.get(dim).copied())
+    }
+
+    /// The same, where `size` gives each dimension below `rank`, and `order` names each of those once.
+    #[inline(always)]
+    pub fn dense(
+        dtype: DType,
+        rank: usize,
+        order: &[u8],
+        size: impl Fn(usize) -> Option<usize>,
+    ) -> Result<Self, Problem> {
         let (mut sizes, mut strides, mut elements, mut is_empty) =
             ([1; MAX_RANK], [0; MAX_RANK], 1usize, false);
         for dim in order.iter().rev().map(|&dim| usize::from(dim) % MAX_RANK) {
-            let Some(&size) = shape.get(dim) else { continue };
+            let Some(size) = size(dim) else { continue };
             (sizes[dim], strides[dim]) = (size, elements);
             (elements, is_empty) = (elements.saturating_mul(size.max(1)), is_empty || size == 0);
         }
@@ -68,7 +83,7 @@ impl View {
         require(bytes <= MAX_BYTES, "a tensor is larger than 1 GiB")?;
         Ok(Self {
             dtype,
-            rank: shape.len(),
+            rank,
             sizes,
             strides,
             buffer: Buffer { len: if is_empty { 0 } else { bytes as u32 }, ..Buffer::NONE },
@@ -141,13 +156,24 @@ impl View {
         self
     }
 
+    /// Adds `count` dimensions of size 1 at `dim`.
+    #[inline(never)]
+    fn open_gap(&mut self, dim: usize, count: usize) -> Result<(), Problem> {
+        require(self.rank + count <= MAX_RANK && dim <= self.rank, TOO_MANY_DIMENSIONS)?;
+        self.rank += count;
+        for to in (dim..self.rank.min(MAX_RANK)).rev() {
+            let from = to.checked_sub(count).filter(|&from| from >= dim);
+            (self.sizes[to], self.strides[to]) =
+                from.map_or((1, 0), |from| (self.sizes[from], self.strides[from]));
+        }
+        Ok(())
+    }
+
     /// With a new dimension at `dim`.
     #[inline(never)]
     pub fn inserted(mut self, dim: usize, size: usize, stride: usize) -> Result<Self, Problem> {
-        require(self.rank < MAX_RANK && dim <= self.rank, TOO_MANY_DIMENSIONS)?;
-        self.sizes[dim..].rotate_right(1);
-        self.strides[dim..].rotate_right(1);
-        (self.sizes[dim], self.strides[dim], self.rank) = (size, stride, self.rank + 1);
+        self.open_gap(dim, 1)?;
+        (self.sizes[dim], self.strides[dim]) = (size, stride);
         require(
             self.sizes.iter().fold(1usize, |all, &size| all.saturating_mul(size)) <= MAX_BYTES,
             "a tensor is too large",
@@ -162,8 +188,8 @@ impl View {
     /// With dimensions of size 1 added at `dim`, up to `rank`.
     #[inline(never)]
     pub fn with_rank(mut self, rank: usize, dim: usize) -> Result<Self, Problem> {
-        while self.rank < rank {
-            self = self.unsqueezed(dim.min(self.rank))?;
+        if self.rank < rank {
+            self.open_gap(dim.min(self.rank), rank - self.rank)?;
         }
         Ok(self)
     }
@@ -171,10 +197,12 @@ impl View {
     /// The first slice along `dim`, without that dimension.
     #[inline(never)]
     pub fn removed(mut self, dim: usize) -> Self {
-        self.sizes[dim] = 1;
-        self.sizes[dim..].rotate_left(1);
-        self.strides[dim..].rotate_left(1);
-        Self { rank: self.rank.saturating_sub(1), ..self }
+        let mut carried = (1, self.strides.get(dim).copied().unwrap_or(0));
+        for (size, stride) in self.sizes.iter_mut().zip(&mut self.strides).skip(dim).rev() {
+            carried = (replace(size, carried.0), replace(stride, carried.1));
+        }
+        self.rank = self.rank.saturating_sub(1);
+        self
     }
 
     /// With `dim` as two dimensions, of which the second has `inner` elements.
@@ -221,17 +249,23 @@ impl View {
     }
 
     #[inline(never)]
-    pub fn broadcast_to(self, target: &Self) -> Result<Self, Problem> {
-        require(self.rank <= target.rank, NO_BROADCAST)?;
-        let mut view = self.with_rank(target.rank, 0)?;
-        for dim in 0..MAX_RANK {
-            if view.sizes[dim] == 1 {
-                view.strides[dim] = 0;
-            } else {
-                require(view.sizes[dim] == target.sizes[dim], NO_BROADCAST)?;
+    pub fn broadcast_to(&self, target: &Self) -> Result<Self, Problem> {
+        Ok(Self { sizes: target.sizes, strides: self.strides_in(target)?, rank: target.rank, ..*self })
+    }
+
+    /// The strides that it has when it is broadcast to `target`.
+    #[inline(never)]
+    pub fn strides_in(&self, target: &Self) -> Result<[usize; MAX_RANK], Problem> {
+        let (added, mut strides) = (target.rank.checked_sub(self.rank).ok_or(NO_BROADCAST)?, [0; MAX_RANK]);
+        let own = self.sizes.iter().zip(&self.strides).take(self.rank);
+        for ((&size, &stride), (slot, &wanted)) in own.zip(strides.iter_mut().zip(&target.sizes).skip(added))
+        {
+            if size != 1 {
+                require(size == wanted, NO_BROADCAST)?;
+                *slot = stride;
             }
         }
-        Ok(Self { sizes: target.sizes, ..view })
+        Ok(strides)
     }
 
     /// The strides of a `[batch, channel, y, x]` tensor.
@@ -248,8 +282,9 @@ const NO_BROADCAST: &str = "its tensors' shapes do not broadcast";
 /// Grows `shape` to what it and `other` broadcast to.
 #[inline(never)]
 pub fn broadcast(shape: &mut Shape, other: &[usize]) -> Result<(), Problem> {
-    while shape.len() < other.len() {
-        shape.insert(0, 1).map_err(|_| TOO_MANY_DIMENSIONS)?;
+    if shape.len() < other.len() {
+        require(other.len() <= MAX_RANK, TOO_MANY_DIMENSIONS)?;
+        *shape = other.iter().take(other.len() - shape.len()).chain(&*shape).copied().collect();
     }
     for (size, &other) in shape.iter_mut().rev().zip(other.iter().rev()).filter(|(_, other)| **other != 1) {
         require(*size == 1 || *size == other, NO_BROADCAST)?;
@@ -261,5 +296,12 @@ pub fn broadcast(shape: &mut Shape, other: &[usize]) -> Result<(), Problem> {
 /// A walk over the first view's shape.
 #[inline(never)]
 pub fn walk<const N: usize>(views: [&View; N]) -> Strided<N> {
-    Strided::new((0..views[0].rank).map(|dim| (views[0].sizes[dim], views.map(|view| view.strides[dim]))))
+    walk_by(views[0], views.map(|view| &view.strides))
+}
+
+#[inline(always)]
+pub fn walk_by<const N: usize>(view: &View, strides: [&[usize; MAX_RANK]; N]) -> Strided<N> {
+    Strided::new(
+        (0..view.rank.min(MAX_RANK)).map(|dim| (view.sizes[dim], strides.map(|strides| strides[dim]))),
+    )
 }

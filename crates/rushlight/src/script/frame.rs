@@ -4,7 +4,7 @@ use rushlight_kernels::MAX_RANK;
 
 use super::{Entry, Placed, Script};
 use crate::lower::{
-    CONTIGUOUS, Id, Lowered, MAX_BYTES, Problem, Scalar, Shape, Value, Values, View, require,
+    CONTIGUOUS, Id, Ints, Lowered, MAX_BYTES, Problem, Scalar, Shape, Value, Values, View, require,
 };
 use crate::{Buffer, DType, TensorInfo};
 
@@ -94,12 +94,17 @@ impl Values for Frame<'_> {
         })
     }
 
-    fn int(&self, id: Id, index: Option<usize>) -> Option<i64> {
-        match (self.script.values.get(id as usize)?, index) {
-            (&Entry::Scalar(Scalar::Int(value)), None) => Some(value),
-            (&Entry::List(range), Some(index)) => self.int(*self.script.list(range).get(index)?, None),
-            _ => None,
+    fn int(&self, id: Id) -> Option<i64> {
+        if let Entry::Scalar(Scalar::Int(value)) = *self.script.values.get(id as usize)? {
+            Some(value)
+        } else {
+            None
         }
+    }
+
+    fn ints(&self, list: Id, into: &mut Ints) -> Option<()> {
+        let Entry::List(range) = *self.script.values.get(list as usize)? else { return None };
+        self.script.list(range).iter().try_for_each(|&id| into.push(self.int(id)?).ok())
     }
 
     fn item(&self, list: Id, index: usize) -> Result<(Id, Value), Problem> {

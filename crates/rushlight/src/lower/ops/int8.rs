@@ -11,9 +11,11 @@ use crate::lower::compose::same_shape;
 use crate::lower::view::{View, broadcast};
 use crate::lower::{Arguments, Call, Emitted, Lowered, Problem, require};
 
+pub const BAD_SCALE: &str = "a multiplier or shift is out of range";
+
 #[inline(never)]
 pub fn scale(multiplier: i64, shift: i64) -> Result<Scale, Problem> {
-    Ok(Scale::new(multiplier, shift).ok_or("a multiplier or shift is out of range")?)
+    Ok(Scale::new(multiplier, shift).ok_or(BAD_SCALE)?)
 }
 
 impl Arguments<'_> {

@@ -5,8 +5,8 @@ use rushlight_kernels::int8::{
 };
 use rushlight_kernels::{BLOCK, Block, Clamp, Rescale, Scale, Window};
 
-use super::int8::scale;
-use super::window::{Fit, Sliding, flat, triple, volume};
+use super::int8::{BAD_SCALE, scale};
+use super::window::{Fit, Sliding, flat, triple};
 use crate::Buffer;
 use crate::DType::{I8, I32};
 use crate::lower::view::{CHANNELS_LAST, CONTIGUOUS, View};
@@ -24,85 +24,126 @@ pub enum Naming {
 /// An int32 constant, wherever it lies.
 type Words<'a> = &'a [[u8; 4]];
 
-/// The input and output as `[batch, channel, y, x]`, and the window. Without `channels`, the input's carry over.
+impl Naming {
+    /// As `[batch, channel, y, x]`.
+    #[inline(always)]
+    fn named(self, image: Result<View, Problem>) -> Result<View, Problem> {
+        if self == Self::Nhwc { Ok(image?.permuted(&[0, 3, 1, 2, 4, 5, 6, 7])) } else { image }
+    }
+
+    #[inline(never)]
+    fn input(self, call: &Call) -> Result<View, Problem> {
+        self.named(call.input(0, I8))
+    }
+
+    #[inline(never)]
+    fn output(
+        self,
+        call: &mut Call,
+        Window { batches, y, x }: &Window,
+        channels: usize,
+    ) -> Result<View, Problem> {
+        let shape = match self {
+            Self::Nhwc => [*batches, y.output, x.output, channels],
+            Self::Nchw => [*batches, channels, y.output, x.output],
+        };
+        self.named(call.typed_output(I8, &shape))
+    }
+}
+
 #[inline(never)]
-fn images(
-    call: &mut Call,
-    naming: Naming,
-    sliding: &Sliding,
-    fit: Fit,
-    channels: Option<usize>,
-) -> Result<(View, View, Window), Problem> {
-    let named =
-        |view: View| if naming == Naming::Nhwc { view.permuted(&[0, 3, 1, 2, 4, 5, 6, 7]) } else { view };
-    let input = named(call.input(0, I8)?);
+fn window(input: &View, sliding: Result<Sliding, Problem>, fit: Fit) -> Result<Window, Problem> {
     require(input.rank == 4, "its images do not have four dimensions")?;
-    let (window, channels) =
-        (flat(&input, sliding.over(&volume(&input, 2)?, fit)?), channels.unwrap_or(input.sizes[1]));
-    let Window { batches, y, x } = window;
-    let shape = if naming == Naming::Nhwc {
-        [batches, y.output, x.output, channels]
-    } else {
-        [batches, channels, y.output, x.output]
-    };
-    Ok((input, named(call.typed_output(I8, &shape)?), window))
+    let sliding = sliding.as_ref().map_err(|&problem| problem)?;
+    Ok(flat(input, sliding.over_extents([1, input.sizes[2], input.sizes[3]], fit)?))
 }
 
 fn optional_words<'a>(call: &Call<'a>, index: usize, count: usize) -> Result<Option<Words<'a>>, Problem> {
-    if call.is_none(index)? { Ok(None) } else { call.constant(index, I32, count).map(Some) }
+    call.words(index, count)
+        .map(Some)
+        .or_else(|problem| if call.is_none(index)? { Ok(None) } else { Err(problem) })
 }
 
-/// Argument 1, which must be a dense constant of `rank` dimensions.
-fn weights<'a>(call: &Call<'a>, rank: usize) -> Result<(View, &'a [i8]), Problem> {
-    let view = call.input(1, I8)?;
-    require(view.rank == rank && view.is_dense_in(&CONTIGUOUS), "its weights have the wrong rank or order")?;
-    Ok((view, bytemuck::cast_slice(call.constant::<1>(1, I8, view.elements())?)))
+/// Argument 1, which must be dense in `rank` dimensions.
+#[inline(never)]
+fn weights(call: &Call, rank: usize) -> Result<View, Problem> {
+    match call.input(1, I8) {
+        Ok(view) if view.rank != rank || !view.is_dense_in(&CONTIGUOUS) => {
+            Err("its weights have the wrong rank or order".into())
+        }
+        result => result,
+    }
 }
 
-/// Fills the [`Block`]s of `groups` of `outputs` channels, from each channel's bias and scale.
+fn bytes_of<'a>(call: &Call<'a>, weights: &View) -> Result<&'a [i8], Problem> {
+    let bytes = weights.buffer.within(call.constants).map(bytemuck::cast_slice);
+    bytes.ok_or(Problem::Argument { index: 1, expected: "a constant" })
+}
+
+/// Sets each of some zeros to the sum of a filter's weights, from the channel that it is given on.
+pub type FilterSums<'a> = &'a dyn Fn(usize, &mut [i32]);
+
+/// From a function that sums one filter.
+pub fn one_by_one(filter_sum: impl Fn(usize) -> i32) -> impl Fn(usize, &mut [i32]) {
+    move |first, sums| (first..).zip(sums).for_each(|(channel, sum)| *sum = filter_sum(channel))
+}
+
+/// Fills the [`Block`]s of `groups` of `outputs` channels. `channel` gives a bias and a scale, from a channel and
+/// its filter's sum.
+#[inline(always)]
 pub fn blocks(
     call: &mut Call,
     [groups, outputs, depth]: [usize; 3],
     rescale: &mut Rescale,
-    channel: &dyn Fn(usize) -> Result<(i32, Scale), Problem>,
+    filter_sums: FilterSums,
+    channel: impl Fn(usize, i32) -> Option<(i32, Scale)>,
 ) -> Result<Buffer, Problem> {
+    const BATCH: usize = 8 * BLOCK;
     let per_group = outputs.div_ceil(BLOCK);
     let (buffer, bytes) = call.derive((groups * per_group).saturating_mul(size_of::<Block>()))?;
     let blocks: &mut [Block] = bytes.map(bytemuck::cast_slice_mut).unwrap_or_default();
-    for (group, blocks) in blocks.chunks_exact_mut(per_group).enumerate() {
-        for output in 0..outputs {
-            let (bias, scale) = channel(group * outputs + output)?;
-            rescale.admit(scale, bias, depth);
-            blocks[output / BLOCK].set(output, bias, scale);
+    let mut index = 0;
+    for group in blocks.chunks_exact_mut(per_group) {
+        let end = index + outputs;
+        for batch in group.chunks_mut(BATCH / BLOCK) {
+            let sums = &mut [0; BATCH][..BATCH.min(end - index)];
+            filter_sums(index, sums);
+            for (block, sums) in batch.iter_mut().zip(sums.chunks(BLOCK)) {
+                for (lane, &sum) in sums.iter().enumerate() {
+                    let (bias, scale) = channel(index + lane, sum).ok_or(BAD_SCALE)?;
+                    rescale.admit(scale, bias, depth);
+                    block.set(lane, bias, scale);
+                }
+                index += sums.len();
+            }
         }
     }
     Ok(buffer)
 }
 
 /// Moves the input's zero point out of the inner loop and into the bias.
+#[inline(always)]
 fn folded_bias(bias: Option<Words>, channel: usize, filter_sum: i32, zero_point: i8) -> i32 {
     bias.map_or(0, |bias| i32::from_le_bytes(bias[channel]))
         .wrapping_sub(filter_sum.wrapping_mul(zero_point.into()))
 }
 
 /// A convolution's quantisation, from the six arguments that start at `first`.
+#[inline(never)]
 fn quantization(
     call: &mut Call,
     first: usize,
     shape @ [groups, outputs, _]: [usize; 3],
-    filter_sum: &dyn Fn(usize) -> i32,
+    filter_sums: FilterSums,
 ) -> Quantization {
     let (zero_point, channels) = (call.offset(first)?, groups * outputs);
     let mut rescale = Rescale::new(call.int(first + 1)?, call.clamp(first + 4, first + 5)?);
-    let (multipliers, shifts) =
-        (call.constant(first + 2, I32, channels)?, call.constant(first + 3, I32, channels)?);
+    let (multipliers, shifts) = (call.words(first + 2, channels)?, call.words(first + 3, channels)?);
     let bias = optional_words(call, 2, channels)?;
-    let blocks = blocks(call, shape, &mut rescale, &|channel| {
-        let scale = scale(
-            i32::from_le_bytes(multipliers[channel]).into(),
-            i32::from_le_bytes(shifts[channel]).into(),
-        )?;
-        Ok((folded_bias(bias, channel, filter_sum(channel), zero_point), scale))
+    let blocks = blocks(call, shape, &mut rescale, filter_sums, |channel, sum| {
+        let [multiplier, shift] =
+            [multipliers.get(channel)?, shifts.get(channel)?].map(|&word| i32::from_le_bytes(word));
+        Some((folded_bias(bias, channel, sum, zero_point), Scale::new(multiplier.into(), shift.into())?))
     })?;
     Ok((zero_point, rescale, blocks))
 }
@@ -113,71 +154,84 @@ fn dense_conv(
     naming: Naming,
     dilation: usize,
     fit: Fit,
-) -> Result<(Conv, [View; 2], [Buffer; 2]), Problem> {
-    let (filters, values) = weights(call, 4)?;
+    emit: fn(&mut Call, Conv, [&View; 2], [Buffer; 2]) -> Lowered,
+) -> Lowered {
+    let (filters, input) = (weights(call, 4)?, naming.input(call)?);
+    let values = bytes_of(call, &filters)?;
     let [channels, height, width, inputs, ..] = filters.sizes;
-    let sliding = Sliding::convolution(call, [1, height, width], [3, dilation], 2)?;
-    let (input, out, window) = images(call, naming, &sliding, fit, Some(channels))?;
+    let window = window(&input, Sliding::convolution(call, [1, height, width], [3, dilation], 2), fit)?;
+    let out = naming.output(call, &window, channels)?;
     let groups = input.sizes[1] / inputs;
     require(groups * inputs == input.sizes[1] && channels % groups == 0, CHANNELS)?;
     let (outputs, depth) = (channels / groups, values.len() / channels);
-    let filter_sum = |channel: usize| sum(&values[channel * depth..][..depth]);
+    let filter_sums = |first: usize, sums: &mut [i32]| {
+        sums.iter_mut()
+            .zip(values[first * depth..].chunks_exact(depth))
+            .for_each(|(total, filter)| *total = sum(filter))
+    };
     let (zero_point, rescale, blocks) =
-        quantization(call, dilation + 1, [groups, outputs, depth], &filter_sum)?;
+        quantization(call, dilation + 1, [groups, outputs, depth], &filter_sums)?;
     let conv = Conv::new(window, [groups, inputs, outputs], zero_point, rescale);
-    Ok((conv, [input, out], [filters.buffer, blocks]))
+    emit(call, conv, [&input, &out], [filters.buffer, blocks])
 }
 
 pub fn conv(call: &mut Call, naming: Naming) -> Lowered {
-    let (conv, [input, out], constants) = dense_conv(call, naming, 5, Fit::Floor)?;
-    call.emit_in(&CHANNELS_LAST, &conv, &input, constants, &out)
+    dense_conv(call, naming, 5, Fit::Floor, |call, conv, [input, out], constants| {
+        call.emit_in(&CHANNELS_LAST, &conv, input, constants, out)
+    })
 }
 
 pub fn transposed_conv(call: &mut Call, naming: Naming) -> Lowered {
     let fit = Fit::Transposed { output_padding: triple(call, 5, 2, 0)? };
-    let (conv, [input, out], constants) = dense_conv(call, naming, 6, fit)?;
-    call.emit_in(&CHANNELS_LAST, &TransposedConv::new(conv), &input, constants, &out)
+    dense_conv(call, naming, 6, fit, |call, conv, [input, out], constants| {
+        call.emit_in(&CHANNELS_LAST, &TransposedConv::new(conv), input, constants, out)
+    })
 }
 
 /// Weights are `[1, y, x, output]`.
 pub fn depthwise(call: &mut Call, naming: Naming) -> Lowered {
-    let (filters, values) = weights(call, 4)?;
+    let (filters, input) = (weights(call, 4)?, naming.input(call)?);
+    let values = bytes_of(call, &filters)?;
     let [one, height, width, channels, ..] = filters.sizes;
-    let sliding = Sliding::convolution(call, [1, height, width], [3, 5], 2)?;
-    let (input, out, window) = images(call, naming, &sliding, Fit::Floor, Some(channels))?;
+    let window = window(&input, Sliding::convolution(call, [1, height, width], [3, 5], 2), Fit::Floor)?;
+    let out = naming.output(call, &window, channels)?;
     require(one == 1 && input.sizes[1].checked_mul(call.int(6)?) == Some(channels), CHANNELS)?;
     let filter = |channel: usize| values[channel..].iter().step_by(channels).copied();
-    depthwise_layer(call, [input, out], window, (filters.buffer, filter), |call, shape, filter_sum| {
-        quantization(call, 7, shape, filter_sum)
+    let filter_sums = |first: usize, sums: &mut [i32]| {
+        for tap in values[first..].chunks(channels) {
+            sums.iter_mut().zip(tap).for_each(|(sum, &weight)| *sum = sum.wrapping_add(weight.into()));
+        }
+    };
+    depthwise_layer(call, [&input, &out], window, (filters.buffer, filter), |call, shape| {
+        quantization(call, 7, shape, &filter_sums)
     })
 }
 
 /// The input's zero point, what follows the scaling, and the [`Block`]s.
 type Quantization = Result<(i8, Rescale, Buffer), Problem>;
 
-/// `filter` gives an output channel's weights. `quantization` is told the shape for [`blocks`], and each filter's sum.
+/// `filter` gives an output channel's weights. `quantization` is told the shape for [`blocks`].
 pub fn depthwise_layer<Filter: Iterator<Item = i8>>(
     call: &mut Call,
-    [input, out]: [View; 2],
+    [input, out]: [&View; 2],
     mut window: Window,
     (weights, filter): (Buffer, impl Fn(usize) -> Filter),
-    quantization: impl FnOnce(&mut Call, [usize; 3], &dyn Fn(usize) -> i32) -> Quantization,
+    quantization: impl FnOnce(&mut Call, [usize; 3]) -> Quantization,
 ) -> Lowered {
     let (groups, channels, taps) = (input.sizes[1], out.sizes[1], window.taps());
     let multiplier = channels / groups;
-    let filter_sum = |channel| filter(channel).fold(0, |sum: i32, weight| sum.wrapping_add(weight.into()));
     // Several filters on each channel make it a grouped convolution. Gathering a group's single bytes
     // is slow, so few groups do better as one dense layer whose other weights are zero.
     let merged = if multiplier > 1 && groups * multiplier <= 48 { groups } else { 1 };
     let shape = if multiplier > 1 && merged == 1 { [groups, multiplier, taps] } else { [1, channels, taps] };
-    let (padding_value, rescale, blocks) = quantization(call, shape, &filter_sum)?;
+    let (padding_value, rescale, blocks) = quantization(call, shape)?;
     if multiplier == 1 {
         // One column is the same memory as one row, and the kernels run along rows.
         if window.x.is_identity() && window.x.input == 1 {
             (window.y, window.x) = (window.x, window.y);
         }
         let depthwise = Depthwise { window, channels, padding_value, rescale };
-        return call.emit_in(&CHANNELS_LAST, &depthwise, &input, [weights, blocks], &out);
+        return call.emit_in(&CHANNELS_LAST, &depthwise, input, [weights, blocks], out);
     }
     let (transposed, bytes) = call.derive((channels * taps).saturating_mul(merged))?;
     for (channel, row) in bytes.unwrap_or_default().chunks_exact_mut(taps * merged).enumerate() {
@@ -185,11 +239,12 @@ pub fn depthwise_layer<Filter: Iterator<Item = i8>>(
         places.zip(filter(channel)).for_each(|(byte, weight)| *byte = weight as u8);
     }
     let conv = Conv::new(window, [groups / merged, merged, multiplier * merged], padding_value, rescale);
-    call.emit_in(&CHANNELS_LAST, &conv, &input, [transposed, blocks], &out)
+    call.emit_in(&CHANNELS_LAST, &conv, input, [transposed, blocks], out)
 }
 
 pub fn linear(call: &mut Call) -> Lowered {
-    let (input, (matrix, values)) = (call.input(0, I8)?, weights(call, 2)?);
+    let (input, matrix) = (call.input(0, I8)?, weights(call, 2)?);
+    let values = bytes_of(call, &matrix)?;
     let [outputs, inputs, ..] = matrix.sizes;
     require(input.shape().last() == Some(&inputs), CHANNELS)?;
     let (out, rows) =
@@ -220,7 +275,9 @@ pub fn linear(call: &mut Call) -> Lowered {
         let linear = Linear { matrix: Matrix::new(inputs, outputs), scale, zero_point, clamp };
         return call.emit_in(&CONTIGUOUS, &linear, &input, [matrix.buffer, biases], &out);
     }
-    let blocks = blocks(call, [1, outputs, inputs], &mut rescale, &|output| Ok((bias_of(output), scale)))?;
+    let blocks = blocks(call, [1, outputs, inputs], &mut rescale, &|_, _| (), |output, _| {
+        Some((bias_of(output), scale))
+    })?;
     let conv = Conv::new(Window::pointwise(rows), [1, inputs, outputs], zero_point, rescale);
     call.emit_in(&CONTIGUOUS, &conv, &input, [matrix.buffer, blocks], &out)
 }
@@ -253,8 +310,9 @@ fn pool<K: Emitted>(
     ceil_mode: usize,
     kernel: impl Fn(Window, usize) -> K,
 ) -> Lowered {
-    let (input, out, window) =
-        images(call, naming, &Sliding::pooling(call, [1; 3], 2)?, Fit::pooling(call, ceil_mode)?, None)?;
+    let input = naming.input(call)?;
+    let window = window(&input, Sliding::pooling(call, [1; 3], 2), Fit::pooling(call, ceil_mode)?)?;
+    let out = naming.output(call, &window, input.sizes[1])?;
     call.emit_in(&CHANNELS_LAST, &kernel(window, input.sizes[1]), &input, [Buffer::NONE; 2], &out)
 }
 

@@ -29,7 +29,12 @@ pub enum Fit {
 /// A list with a value for each of `axes`, or one for all. The other axes get `absent`.
 #[inline(never)]
 pub fn triple(call: &Call, index: usize, axes: usize, absent: i64) -> Result<Triple, Problem> {
-    let (list, mut triple) = (call.ints(index)?, [absent; 3]);
+    spread(call.ints(index).as_deref().map_err(|&problem| problem)?, index, axes, absent)
+}
+
+#[inline(never)]
+fn spread(list: &[i64], index: usize, axes: usize, absent: i64) -> Result<Triple, Problem> {
+    let mut triple = [absent; 3];
     if list.len() != 1 && list.len() != axes {
         return Err(Problem::Argument { index: index as u8, expected: "a list with a value for each axis" });
     }
@@ -49,7 +54,7 @@ pub fn volume(view: &View, axes: usize) -> Result<View, Problem> {
         (1..=3).contains(&axes) && (axes + 1..=axes + 2).contains(&view.rank),
         "its images have the wrong number of dimensions",
     )?;
-    view.with_rank(axes + 2, 0)?.with_rank(5, 2)
+    if view.rank == axes + 2 { view.with_rank(5, 2) } else { view.with_rank(axes + 2, 0)?.with_rank(5, 2) }
 }
 
 pub fn extents(volume: &View) -> [usize; 3] {
@@ -77,9 +82,9 @@ impl Sliding {
         [index, dilation]: [usize; 2],
         axes: usize,
     ) -> Result<Self, Problem> {
-        let padding = match *call.ints(index + 1)? {
+        let padding = match *call.ints(index + 1).as_deref().map_err(|&problem| problem)? {
             [top, left, bottom, right] => [[0, top, left], [0, bottom, right]],
-            _ => [triple(call, index + 1, axes, 0)?; 2],
+            ref list => [spread(list, index + 1, axes, 0)?; 2],
         };
         let (stride, dilation) = (triple(call, index, axes, 1)?, triple(call, dilation, axes, 1)?);
         Ok(Self { kernel: kernel.map(|size| size as i64), stride, padding, dilation })
@@ -94,10 +99,14 @@ impl Sliding {
         Ok(Self { kernel, stride, padding: [padding; 2], dilation })
     }
 
-    #[inline(never)]
     pub fn over(&self, volume: &View, fit: Fit) -> Result<[Axis; 3], Problem> {
+        self.over_extents(extents(volume), fit)
+    }
+
+    #[inline(never)]
+    pub fn over_extents(&self, extents: [usize; 3], fit: Fit) -> Result<[Axis; 3], Problem> {
         let mut axes = [Axis::identity(1); 3];
-        for (index, (axis, input)) in axes.iter_mut().zip(extents(volume)).enumerate() {
+        for (index, (axis, input)) in axes.iter_mut().zip(extents).enumerate() {
             *axis = self.axis(index, input, fit)?;
         }
         Ok(axes)

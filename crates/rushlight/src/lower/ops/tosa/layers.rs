@@ -13,7 +13,7 @@ use crate::lower::Scalar::Int;
 use crate::lower::arguments::Ints;
 use crate::lower::compose::choose;
 use crate::lower::dtype::{typed, with_type};
-use crate::lower::ops::int8_layers::{blocks, depthwise_layer};
+use crate::lower::ops::int8_layers::{FilterSums, blocks, depthwise_layer, one_by_one};
 use crate::lower::ops::movement::{Margins, pad_into, padded_shape};
 use crate::lower::ops::products::{Layer, convolve, correlate_with, multiply};
 use crate::lower::ops::window::{self, Fit, Sliding, flat};
@@ -188,15 +188,20 @@ impl<'c> Tosa<'_, 'c> {
             let bias = biases.integer(if is_shared { 0 } else { channel }).unwrap_or(0) as i32;
             (bias.wrapping_sub(filter_sum.wrapping_mul(zero_point.into())), ending.rescaling.scale(channel))
         };
-        let quantization = |call: &mut Call, shape, filter_sum: &dyn Fn(usize) -> i32| {
+        let quantization = |call: &mut Call, shape, filter_sums: FilterSums| {
             let mut rescale = ending.rescale;
-            let blocks = blocks(call, shape, &mut rescale, &|index| Ok(channel(index, filter_sum(index))))?;
+            let blocks =
+                blocks(call, shape, &mut rescale, filter_sums, |index, sum| Some(channel(index, sum)))?;
             Ok((zero_point, rescale, blocks))
         };
         if conv.op == Op::DepthwiseConv2d {
             let filter =
                 |channel| (channel..outputs * depth).step_by(outputs).map(|index| weights.get(index));
-            return depthwise_layer(self.call, [input, out], window, (buffer, filter), quantization);
+            let sums =
+                one_by_one(|channel| filter(channel).fold(0, |sum, weight| sum.wrapping_add(weight.into())));
+            return depthwise_layer(self.call, [&input, &out], window, (buffer, filter), |call, shape| {
+                quantization(call, shape, &sums)
+            });
         }
         let filter_sum = |channel: usize| weights.sum(channel * depth..(channel + 1) * depth);
         let is_one_row =
@@ -216,7 +221,7 @@ impl<'c> Tosa<'_, 'c> {
             let linear = ChannelLinear { matrix: Matrix::new(inputs, outputs), zero_point, clamp };
             return self.call.emit_in(&CHANNELS_LAST, &linear, &input, [buffer, channels], &out);
         }
-        let (_, rescale, blocks) = quantization(self.call, [1, outputs, depth], &filter_sum)?;
+        let (_, rescale, blocks) = quantization(self.call, [1, outputs, depth], &one_by_one(filter_sum))?;
         let dense = Conv::new(window, [1, inputs, outputs], zero_point, rescale);
         if conv.layer.transposed {
             return self.call.emit_in(
