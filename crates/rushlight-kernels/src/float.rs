@@ -209,7 +209,7 @@ impl Operation for FloatConv {
         let scratch = cast_mut::<Quad>(io.scratch.get_mut(..self.scratch_bytes(L::ISA))?)?;
         let (quads, sums) = scratch.split_at_mut_checked(self.groups * self.depth())?;
         let width = self.window.x.output;
-        let pixels = self.window.y.output * width;
+        let (pixels, width) = (self.window.y.output * width, width.max(1));
         for batch in 0..self.window.batches {
             for first in (0..pixels).step_by(4) {
                 let lanes = [0, 1, 2, 3].map(|lane| (first + lane).min(pixels - 1));

@@ -63,7 +63,8 @@ impl Operation for MatMul {
     }
 
     fn footprint(&self, rows: Span) -> Footprint {
-        let batches = rows.start / self.height..rows.end.div_ceil(self.height);
+        let height = self.height.max(1);
+        let batches = rows.start / height..rows.end.div_ceil(height);
         let bias = self
             .bias_step
             .map_or(0..0, |step| 4 * rows.start * step..4 * ((rows.end - 1) * step + self.width));

@@ -20,7 +20,7 @@ fn each<const N: usize>(shape: [usize; N], visit: &mut dyn FnMut([usize; N]) -> 
     let mut index = [0; N];
     for _ in 0..product(shape) {
         visit(index)?;
-        for (index, size) in index.iter_mut().zip(shape).rev() {
+        for (index, &size) in index.iter_mut().zip(&shape).rev() {
             *index = if *index + 1 < size { *index + 1 } else { 0 };
             if *index > 0 {
                 break;
@@ -59,7 +59,8 @@ impl Pool {
     fn taps(&self, axis: &Axis, at: usize) -> (usize, usize, usize) {
         if self.adaptive {
             let share = |at: usize| at as u64 * axis.input as u64;
-            let (first, end) = (share(at) / axis.output as u64, share(at + 1).div_ceil(axis.output as u64));
+            let outputs = axis.output.max(1) as u64;
+            let (first, end) = (share(at) / outputs, share(at + 1).div_ceil(outputs));
             return (first as usize, (end - first) as usize, (end - first) as usize);
         }
         let inside = axis.taps_inside(at);

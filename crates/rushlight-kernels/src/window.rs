@@ -38,7 +38,7 @@ impl Axis {
     /// As `source`, for a transposed convolution, where inputs spread out to outputs.
     pub fn spread_source(&self, output: usize, tap: usize) -> Option<usize> {
         let at = (output + self.padding).checked_sub(tap * self.dilation)?;
-        Some(at / self.stride).filter(|&source| at.is_multiple_of(self.stride) && source < self.input)
+        at.checked_div(self.stride).filter(|&source| at.is_multiple_of(self.stride) && source < self.input)
     }
 
     /// The inputs from an output's first tap to its last, without the padding.

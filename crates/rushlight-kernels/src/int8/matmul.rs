@@ -37,7 +37,7 @@ impl BatchMatMul {
             (Matrix::new(self.depth, self.columns), self.rescale);
         if !self.is_tuned() {
             for ((out, column), bias) in
-                out.iter_mut().zip(right.chunks_exact(self.depth)).zip(channels.biases)
+                out.iter_mut().zip(right.chunks_exact(self.depth.max(1))).zip(channels.biases)
             {
                 *out = self.rescale.apply(self.scale, dot(row, column).wrapping_add(*bias));
             }

@@ -28,7 +28,7 @@ impl TransposedConv {
     /// Gathers the patches of `count` pixels from `pixel`, all in one row, over padding.
     fn gather<L: Loops>(&self, pixel: usize, count: usize, input: &[i8], patches: &mut [i8]) -> Done {
         let Conv { window, groups, inputs, .. } = &self.conv;
-        let ((image, y), x) = (window.locate(pixel / window.x.output), &window.x);
+        let ((image, y), x) = (window.locate(pixel.checked_div(window.x.output)?), &window.x);
         let (left, channels, pitch) = (pixel % x.output, groups * inputs, self.pointwise.input_channels());
         for (tap_y, row) in
             (0..window.y.kernel).filter_map(|tap| Some((tap, window.y.spread_source(y, tap)?)))
@@ -36,7 +36,10 @@ impl TransposedConv {
             for tap_x in 0..x.kernel {
                 // Input column `c` lands on output column `c * stride + tap * dilation - padding`.
                 let columns_before = |output: usize| {
-                    (output + x.padding).saturating_sub(tap_x * x.dilation).div_ceil(x.stride).min(x.input)
+                    (output + x.padding)
+                        .saturating_sub(tap_x * x.dilation)
+                        .div_ceil(x.stride.max(1))
+                        .min(x.input)
                 };
                 let columns = columns_before(left)..columns_before(left + count);
                 for group in (0..*groups).filter(|_| !columns.is_empty()) {
@@ -74,14 +77,14 @@ impl Operation for TransposedConv {
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
         let Layer { input, weights, blocks, out, scratch, .. } = Layer::new(0, io)?;
         let (patches, scratch) = scratch.split_at_mut_checked(self.patch_bytes())?;
-        let (patches, channels) = (cast_mut::<i8>(patches)?, self.conv.output_channels());
+        let (patches, channels) = (cast_mut::<i8>(patches)?, self.conv.output_channels().max(1));
         let mut pixel = rows.start * self.conv.window.x.output;
-        for out in out.chunks_mut(self.pointwise.rows() * channels) {
+        for out in out.chunks_mut((self.pointwise.rows() * channels).max(1)) {
             let count = out.len() / channels;
             let (pitch, width, mut done) = (self.pointwise.input_channels(), self.conv.window.x.output, 0);
             L::fill(self.conv.padding_value, patches.get_mut(..count * pitch)?);
             while done < count {
-                let run = (count - done).min(width - pixel % width);
+                let run = (count - done).min(width - pixel.checked_rem(width)?);
                 self.gather::<L>(pixel, run, input, patches.get_mut(done * pitch..)?)?;
                 (pixel, done) = (pixel + run, done + run);
             }

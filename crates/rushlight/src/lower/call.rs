@@ -131,7 +131,7 @@ impl Call<'_> {
     ) -> Result<View, Problem> {
         let view = View::new(dtype, &[len], &CONTIGUOUS)?;
         let (buffer, bytes) = self.derive(view.buffer.len as usize)?;
-        for (index, element) in bytes.unwrap_or_default().chunks_exact_mut(dtype.size()).enumerate() {
+        for (index, element) in bytes.unwrap_or_default().chunks_exact_mut(dtype.size().max(1)).enumerate() {
             element.iter_mut().zip(bits(index).to_le_bytes()).for_each(|(to, byte)| *to = byte);
         }
         Ok(View { buffer, ..view })

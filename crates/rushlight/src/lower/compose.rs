@@ -79,7 +79,7 @@ impl Call<'_> {
             let copy = DenseCopy { bytes: whole.buffer.len as usize };
             return if is_there { Ok(()) } else { self.emit(&copy, &[from.buffer], whole.buffer) };
         }
-        let offset = (part.buffer.offset - whole.buffer.offset) as usize / element_bytes;
+        let offset = (part.buffer.offset - whole.buffer.offset) as usize / element_bytes.max(1);
         let copy = StridedCopy {
             walk: walk.with_long_runs(),
             element_bytes,

@@ -21,7 +21,7 @@ pub use self::ops::{Group, assign};
 pub use self::registry::{Lowering, Operator, Operators, operator};
 #[cfg(feature = "host")]
 pub use self::usage::dtypes_used;
-pub use self::view::{CONTIGUOUS, MAX_BYTES, Order, Shape, View, permutation};
+pub use self::view::{CONTIGUOUS, MAX_BYTES, Order, Shape, View, permutation, shape_of};
 use crate::DType;
 
 pub type Lowered = Result<(), Problem>;

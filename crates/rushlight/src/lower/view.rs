@@ -20,6 +20,13 @@ pub type Dims = u8;
 
 pub type Shape = heapless::Vec<usize, MAX_RANK>;
 
+/// From the first eight sizes. Collecting them would link a panic.
+pub fn shape_of(sizes: impl Iterator<Item = usize>) -> Shape {
+    let mut shape = Shape::new();
+    sizes.for_each(|size| _ = shape.push(size));
+    shape
+}
+
 pub const TOO_MANY_DIMENSIONS: &str = "it needs a tensor of more than 8 dimensions";
 
 /// The most bytes in a tensor, an arena or a file.
@@ -96,12 +103,16 @@ impl View {
     }
 
     pub fn shape(&self) -> &[usize] {
-        &self.sizes[..self.rank]
+        self.sizes.get(..self.rank).unwrap_or_default()
+    }
+
+    pub fn size(&self, dim: usize) -> usize {
+        self.sizes.get(dim).copied().unwrap_or(1)
     }
 
     /// The shape, with another size along `dim` unless there are no dimensions.
     pub fn shape_with(&self, dim: usize, size: usize) -> Shape {
-        self.shape().iter().enumerate().map(|(at, &old)| if at == dim { size } else { old }).collect()
+        shape_of(self.shape().iter().enumerate().map(|(at, &old)| if at == dim { size } else { old }))
     }
 
     pub fn elements(&self) -> usize {
@@ -122,9 +133,10 @@ impl View {
     #[inline(never)]
     pub fn order(&self) -> Order {
         let mut order = CONTIGUOUS;
-        for sorted in 1..self.rank {
+        let stride = |dim: u8| self.strides[usize::from(dim) % MAX_RANK];
+        for sorted in 1..self.rank.min(MAX_RANK) {
             for at in (0..sorted).rev() {
-                if self.strides[usize::from(order[at])] < self.strides[usize::from(order[at + 1])] {
+                if stride(order[at]) < stride(order[at + 1]) {
                     order.swap(at, at + 1);
                 }
             }
@@ -161,8 +173,8 @@ impl View {
     fn open_gap(&mut self, dim: usize, count: usize) -> Result<(), Problem> {
         require(self.rank + count <= MAX_RANK && dim <= self.rank, TOO_MANY_DIMENSIONS)?;
         self.rank += count;
-        for to in (dim..self.rank.min(MAX_RANK)).rev() {
-            let from = to.checked_sub(count).filter(|&from| from >= dim);
+        for to in (dim..self.rank).rev().map(|to| to % MAX_RANK) {
+            let from = to.checked_sub(count).filter(|&from| from >= dim).map(|from| from % MAX_RANK);
             (self.sizes[to], self.strides[to]) =
                 from.map_or((1, 0), |from| (self.sizes[from], self.strides[from]));
         }
@@ -173,7 +185,7 @@ impl View {
     #[inline(never)]
     pub fn inserted(mut self, dim: usize, size: usize, stride: usize) -> Result<Self, Problem> {
         self.open_gap(dim, 1)?;
-        (self.sizes[dim], self.strides[dim]) = (size, stride);
+        (self.sizes[dim % MAX_RANK], self.strides[dim % MAX_RANK]) = (size, stride);
         require(
             self.sizes.iter().fold(1usize, |all, &size| all.saturating_mul(size)) <= MAX_BYTES,
             "a tensor is too large",
@@ -284,7 +296,7 @@ const NO_BROADCAST: &str = "its tensors' shapes do not broadcast";
 pub fn broadcast(shape: &mut Shape, other: &[usize]) -> Result<(), Problem> {
     if shape.len() < other.len() {
         require(other.len() <= MAX_RANK, TOO_MANY_DIMENSIONS)?;
-        *shape = other.iter().take(other.len() - shape.len()).chain(&*shape).copied().collect();
+        *shape = shape_of(other.iter().take(other.len() - shape.len()).chain(&*shape).copied());
     }
     for (size, &other) in shape.iter_mut().rev().zip(other.iter().rev()).filter(|(_, other)| **other != 1) {
         require(*size == 1 || *size == other, NO_BROADCAST)?;
@@ -301,7 +313,6 @@ pub fn walk<const N: usize>(views: [&View; N]) -> Strided<N> {
 
 #[inline(always)]
 pub fn walk_by<const N: usize>(view: &View, strides: [&[usize; MAX_RANK]; N]) -> Strided<N> {
-    Strided::new(
-        (0..view.rank.min(MAX_RANK)).map(|dim| (view.sizes[dim], strides.map(|strides| strides[dim]))),
-    )
+    let dims = (0..view.rank).map(|dim| dim % MAX_RANK);
+    Strided::new(dims.map(|dim| (view.sizes[dim], strides.map(|strides| strides[dim]))))
 }

@@ -4,7 +4,7 @@ use rushlight_kernels::MAX_RANK;
 
 use super::{Entry, Placed, Script};
 use crate::lower::{
-    CONTIGUOUS, Id, Ints, Lowered, MAX_BYTES, Problem, Scalar, Shape, Value, Values, View, require,
+    CONTIGUOUS, Id, Ints, Lowered, MAX_BYTES, Problem, Scalar, Value, Values, View, require, shape_of,
 };
 use crate::{Buffer, DType, TensorInfo};
 
@@ -41,11 +41,7 @@ impl<'a> Frame<'a> {
     fn view(&self, tensor: &Placed) -> Result<View, Problem> {
         let (info, mut order) = (current(tensor, self.bytes).ok_or(NO_VALUE)?, CONTIGUOUS);
         order.iter_mut().zip(info.dim_order()).for_each(|(slot, &dim)| *slot = dim);
-        let view = View::new(
-            info.dtype,
-            &info.shape().iter().map(|&size| size as usize).collect::<Shape>(),
-            &order,
-        )?;
+        let view = View::new(info.dtype, &shape_of(info.shape().iter().map(|&size| size as usize)), &order)?;
         require(
             view.buffer.len <= tensor.buffer.len,
             "a tensor has outgrown the bound that it was exported with",

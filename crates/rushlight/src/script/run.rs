@@ -5,7 +5,7 @@ use rushlight_kernels::{Isa, Kernel};
 use super::{Entry, Frame, Instruction, Invocation, Range, Script, span};
 use crate::error::KERNEL_FAILED;
 use crate::lower::{
-    Arguments, Call, Emitted, Id, Lowered, Lowering, Problem, Scalar, Shape, Sink, Value, Values, reserve,
+    Arguments, Call, Emitted, Id, Lowered, Lowering, Problem, Scalar, Sink, Value, Values, reserve, shape_of,
 };
 use crate::memory::Memory;
 use crate::{Buffer, DType, Error, ISA, Input, Output, Plan, Snapshot, Space, Step, Tracer};
@@ -80,8 +80,8 @@ fn receive(
 ) -> Result<(), Error> {
     let id = *frame.script.list(frame.script.inputs).get(index).ok_or(Error::Shape(index))?;
     if let Some(tensor) = frame.script.tensor(id) {
-        let shape: Shape =
-            shape.map_or(tensor.info.shape(), |shape| shape).iter().map(|&size| size as usize).collect();
+        let shape =
+            shape_of(shape.map_or(tensor.info.shape(), |shape| shape).iter().map(|&size| size as usize));
         let place = frame.resize(id, &shape).ok().and_then(|view| arena.get_mut(view.buffer.span()));
         place
             .filter(|place| place.len() == input.bytes.len())
@@ -113,7 +113,7 @@ fn advance(
     memory: &mut Memory<impl Tracer>,
     index: usize,
 ) -> Result<usize, Problem> {
-    match frame.script.instructions[index] {
+    match *frame.script.instructions.get(index).ok_or("it jumps out of the method")? {
         Instruction::Steps(steps) => {
             for step in plan.steps.get(span(steps)).unwrap_or_default() {
                 memory.run_step(step, *plan.kernels.get(usize::from(step.kernel)).ok_or(KERNEL_FAILED)?)?;

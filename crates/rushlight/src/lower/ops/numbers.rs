@@ -14,7 +14,7 @@ pub fn give(call: &mut Call, value: Scalar) -> Lowered {
 
 pub fn size(call: &mut Call) -> Lowered {
     let input = call.tensor(0)?;
-    give(call, Int(input.sizes[call.dim(1, &input)?] as i64))
+    give(call, Int(input.size(call.dim(1, &input)?) as i64))
 }
 
 pub fn stride(call: &mut Call) -> Lowered {

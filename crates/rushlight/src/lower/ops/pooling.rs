@@ -48,7 +48,7 @@ impl Windows {
     }
 
     fn output(&self, call: &mut Call, index: usize) -> Result<View, Problem> {
-        let channels = self.input.sizes[self.input.rank - self.spatial - 1];
+        let channels = self.input.size(self.input.rank - self.spatial - 1);
         volume(
             &call.output_at(index, &output_shape(&self.input, self.spatial, channels, &self.axes))?,
             self.spatial,

@@ -328,7 +328,7 @@ pub fn multiply<const D: DTypes>(
 pub fn matrix_product<const D: DTypes>(call: &mut Call, first: usize) -> Lowered {
     let (left, right) = (call.tensor(first)?, call.tensor(first + 1)?);
     let last = left.rank.saturating_sub(1);
-    let out = call.output(&left.shape_with(last, right.sizes[last]))?;
+    let out = call.output(&left.shape_with(last, right.size(last)))?;
     let (bias, factors) = if first == 1 {
         (bias::<D>(call, 0, &out)?, [call.scalar(3)?, call.scalar(4)?])
     } else {
