@@ -33,3 +33,19 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
     }
     summary.finish()
 }
+
+/// Runs the tests that reach the host's `unsafe` code.
+pub fn sanitize(project: &Project) -> Result<()> {
+    let (sh, folder) = (&project.sh, target_folder()?.join("sanitized"));
+    // With a target named, build scripts and macros are left alone.
+    let host = cmd!(sh, "rustc --print host-tuple").read()?;
+    let tests = cmd!(
+        sh,
+        "cargo test --target {host} --target-dir {folder} --package rushlight-cli --package rushlight-fuzz
+         --package rushlight-ethosu-sim --test library --test npu --test updates --test seeded --test driver"
+    );
+    Ok(tests
+        .envs([UNSTABLE_FLAGS, ("RUSTFLAGS", "-Zsanitizer=address")])
+        .env_remove("RUSHLIGHT_FULL")
+        .run()?)
+}

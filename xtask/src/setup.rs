@@ -18,6 +18,7 @@ const PACKAGES: &[&str] = &[
     "ninja-build",
     "python3-venv",
     "qemu-system-arm",
+    "time",
 ];
 /// Not every release carries these. Each is given with what needs it.
 const OPTIONAL: [(&str, &str); 2] =

@@ -6,7 +6,7 @@ use xshell::cmd;
 use crate::project::Project;
 use crate::summary::Summary;
 use crate::zephyr::Zephyr;
-use crate::{bench, setup};
+use crate::{bench, fuzz, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,6 +61,7 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
     summary.run("cargo test", || cmd!(sh, "cargo test --workspace --no-fail-fast").run());
     summary.run("pytest", || cmd!(sh, "{python} -m pytest python -n 2 --dist loadfile").run());
     if args.full {
+        summary.run("cargo test under AddressSanitizer", || fuzz::sanitize(project));
         summary.run("benchmarks", || bench::run(project, &bench::Args::default()));
     } else {
         summary.run("a sample of the benchmarks", || bench::sample(project));

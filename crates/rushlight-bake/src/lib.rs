@@ -77,7 +77,7 @@ pub struct Baked {
     /// The default method comes first.
     pub methods: Vec<Method>,
     pub weights: AlignedBytes,
-    /// For the models that may replace it.
+    /// For the link, and for the models that may replace it.
     pub spare_stack_bytes: usize,
 }
 
@@ -196,8 +196,11 @@ impl Baked {
 
     /// Enough for a thread that calls the model through the C API. A script lowers operators on it.
     pub fn stack_bytes(&self) -> usize {
-        let own = if self.has_script() { 8192 } else { 2048 + 1024 * usize::from(self.uses_npu()) };
-        own + self.spare_stack_bytes
+        if self.has_script() {
+            8192
+        } else {
+            2048 + 1024 * usize::from(self.uses_npu()) + self.spare_stack_bytes
+        }
     }
 
     /// Methods take turns in one arena.

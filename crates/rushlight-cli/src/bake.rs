@@ -69,6 +69,9 @@ pub struct Args {
     /// A name to put in all that model.h defines, for one model among several
     #[arg(long, value_parser = identifier)]
     name: Option<String>,
+    /// Add this many bytes to the stack that it states, for code around the call
+    #[arg(long, value_name = "BYTES", default_value_t)]
+    spare_stack: u16,
     /// Also write a bundle's test cases, as self_test.rs
     #[arg(long)]
     self_test: bool,
@@ -93,6 +96,7 @@ pub fn run(args: Args) -> Result<()> {
     files.with(&args.extensions, |loader, program| {
         crate::vgf::refuse_for_firmware(loader, program)?;
         let mut baked = rushlight_bake::bake(&args.npu.apply(loader), program, args.flags.options(isa))?;
+        baked.spare_stack_bytes = args.spare_stack.into();
         args.updates.write(&mut baked, &args.npu, &args.output)?;
         baked.write(&args.output)?;
         if args.self_test {

@@ -7,10 +7,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rushlight::Isa;
-use rushlight_bake::{Baked, Optimize, Selection, selection_source};
+use rushlight_bake::{Baked, Optimize, Options, Selection, bake, selection_source};
 use rushlight_pte::Bundle;
 
 use crate::cores::{Core, Memory, Simulator};
+use crate::files::{Extensions, ModelFiles};
 use crate::paths::{cache_dir, write_whole};
 use crate::sources;
 
@@ -33,6 +34,17 @@ pub fn check_rust_target(target: &str) -> Result<()> {
     let folder = output_of(Command::new("rustc").args(["--print", "target-libdir", "--target", target]))?;
     ensure!(Path::new(folder.trim_end()).is_dir(), "not installed");
     Ok(())
+}
+
+/// Fails if the baked model's inference has a path to a panic. `options` are Cargo's.
+pub fn link_panic_free(files: &ModelFiles, core: &Core, options: &[&str]) -> Result<()> {
+    files.with(&Extensions::default(), |loader, program| {
+        Firmware::PanicFree(&bake(loader, program, Options::new(core.isa))?).cargo(
+            core,
+            &[&["build"], options].concat(),
+            None,
+        )
+    })
 }
 
 /// Where the standalone runner finds its model.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rushlight::TensorInfo;
 use rushlight::ethosu::Variant;
 use tempfile::TempDir;
@@ -14,6 +14,9 @@ use crate::files::{File, ModelFiles};
 use crate::firmware::{Firmware, output_of};
 use crate::job::{Calls, Job, Tensor};
 use crate::simulator::Machine;
+
+/// What the C API and an interrupt's frame add to the stack of an inference.
+const CALLERS_STACK_BYTES: usize = 512;
 
 /// An image, in the folder through which it talks to the host.
 pub struct Session {
@@ -59,6 +62,13 @@ impl Session {
         ('a'..).zip(&files.data).map(add).collect()
     }
 
+    /// The bytes that the last run took: of arena, for its plan, and of stack.
+    pub fn memory(&self) -> Result<[u32; 3]> {
+        bytemuck::try_pod_read_unaligned(&fs::read(self.file("memory.bin"))?)
+            .ok()
+            .context("the firmware did not report its memory")
+    }
+
     pub fn run(&self, job: &Job, qemu_arguments: &[&str]) -> Result<Calls> {
         let mut inputs = (job.calls.len() as u32).to_le_bytes().to_vec();
         for Tensor { info, bytes } in job.calls.iter().flatten() {
@@ -72,6 +82,14 @@ impl Session {
         }
         // The firmware has no room for words. If the data is at fault, the host can say how.
         self.boot(qemu_arguments).or_else(|error| job.run_on_host().and(Err(error)))?;
+        // A simulated NPU runs on the same stack.
+        if let (Some(baked), None) = (&job.baked, job.npu) {
+            let (used, stated) = (self.memory()?[2] as usize + CALLERS_STACK_BYTES, baked.stack_bytes());
+            ensure!(
+                used <= stated,
+                "the model takes {used} bytes of stack, and a build would state only {stated}"
+            );
+        }
 
         let outputs = fs::read(self.file("outputs.bin"))?;
         let mut rest = &outputs[..];

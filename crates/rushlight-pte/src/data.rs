@@ -42,7 +42,20 @@ impl<'a> DataFile<'a> {
     }
 
     pub fn get(&self, name: &str) -> Option<Stored<'a>> {
-        let entry = self.root.named_data()?.iter().find(|entry| entry.key() == Some(name))?;
+        self.get_near(name, 0)
+    }
+
+    /// Searches outwards from an entry. The exporter lists tensors in the order of a method's values, so a
+    /// value's index finds its entry at once.
+    pub fn get_near(&self, name: &str, index: usize) -> Option<Stored<'a>> {
+        let entries = self.root.named_data()?;
+        let first = index.min(entries.len());
+        let outwards =
+            (0..entries.len()).flat_map(|distance| [first + distance, first.wrapping_sub(distance + 1)]);
+        let entry = outwards
+            .filter(|&at| at < entries.len())
+            .map(|at| entries.get(at))
+            .find(|entry| entry.key() == Some(name))?;
         let layout = entry.tensor_layout();
         Some(Stored {
             place: self.segments.get(entry.segment_index().unwrap_or(0))?,

@@ -25,6 +25,8 @@ pub enum Value<'a> {
 
 #[derive(Clone)]
 pub struct Tensor<'a> {
+    /// Among the method's values.
+    pub index: u32,
     pub scalar_type: i8,
     /// The largest, if they are dynamic.
     pub sizes: List<'a, i32>,
@@ -59,7 +61,7 @@ impl<'a> Method<'a> {
             KernelTypes::Int(value) => Value::Int(value.int_val()?.unwrap_or(0)),
             KernelTypes::Bool(value) => Value::Bool(value.bool_val()?.unwrap_or(false)),
             KernelTypes::Double(value) => Value::Double(value.double_val()?.unwrap_or(0.0)),
-            KernelTypes::Tensor(tensor) => Value::Tensor(self.read_tensor(tensor)?),
+            KernelTypes::Tensor(tensor) => Value::Tensor(self.read_tensor(index as u32, tensor)?),
             KernelTypes::IntList(list) => Value::IntList(list.items()?.unwrap_or_default()),
             KernelTypes::TensorList(list) => Value::TensorList(list.items()?.unwrap_or_default()),
             KernelTypes::OptionalTensorList(list) => Value::TensorList(list.items()?.unwrap_or_default()),
@@ -87,7 +89,7 @@ impl<'a> Method<'a> {
     #[inline(always)]
     pub fn tensor(&self, index: u32) -> Result<Option<Tensor<'a>>, Error> {
         let KernelTypes::Tensor(tensor) = self.kind(index)? else { return Ok(None) };
-        self.read_tensor(tensor).map(Some)
+        self.read_tensor(index, tensor).map(Some)
     }
 
     /// Where in this file a constant of one dimension is, if the value is one, of that type.
@@ -111,7 +113,7 @@ impl<'a> Method<'a> {
     }
 
     #[inline(always)]
-    fn read_tensor(&self, tensor: schema::Tensor<'a>) -> Result<Tensor<'a>, Error> {
+    fn read_tensor(&self, index: u32, tensor: schema::Tensor<'a>) -> Result<Tensor<'a>, Error> {
         if tensor.storage_offset()?.unwrap_or(0) != 0 {
             return Err(Error::Corrupt("a tensor has a storage offset"));
         }
@@ -135,6 +137,7 @@ impl<'a> Method<'a> {
             }
         };
         Ok(Tensor {
+            index,
             scalar_type: tensor.scalar_type()?.unwrap_or(0),
             sizes: tensor.sizes()?.unwrap_or_default(),
             dim_order: tensor.dim_order()?.unwrap_or_default().bytes(),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[3]
+COMMAND = os.environ.get("RUSHLIGHT_COMMAND", "rushlight")
 # The simulated NPU takes minutes over a large model.
 TIMEOUT_SECONDS = 600 if os.environ.get("RUSHLIGHT_FULL") else 120
 
@@ -20,8 +21,7 @@ INSTRUCTIONS_PER_CYCLE = 1e9 / 32e6 / 128
 
 
 def rushlight(*arguments: str | Path) -> str:
-    command = [os.environ.get("RUSHLIGHT_COMMAND", "rushlight"), *arguments]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run([COMMAND, *arguments], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 @contextmanager

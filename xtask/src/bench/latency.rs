@@ -7,7 +7,7 @@ use xshell::cmd;
 
 use super::M55;
 use super::measure::Bench;
-use super::tables::markdown;
+use super::tables::{markdown, verdict};
 
 const MODEL: &str = "ds_cnn";
 /// Each is baked once, after another model, so Cargo has no build of it.
@@ -44,12 +44,7 @@ pub fn measure(bench: &Bench) -> Result<String> {
         ),
     ];
     let row = |(label, seconds, target): (String, f64, f64)| {
-        vec![
-            label,
-            format!("{seconds:.3}"),
-            format!("{target:.3}"),
-            if seconds < target { "met" } else { "missed" }.into(),
-        ]
+        vec![label, format!("{seconds:.3}"), format!("{target:.3}"), verdict(seconds < target)]
     };
     Ok(markdown(
         &["The command, from start to exit", "Seconds", "Target", "Result"],

@@ -44,13 +44,8 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// The exported model, and an input for it in `scratch`.
-    pub fn files(
-        &self,
-        model: &str,
-        Setup { target, flow, .. }: Setup,
-        scratch: &Path,
-    ) -> Result<(PathBuf, PathBuf)> {
+    /// The exported model.
+    pub fn program(&self, model: &str, Setup { target, flow, .. }: Setup) -> Result<PathBuf> {
         let Self { sh, rushlight, exports, cases } = self;
         let file = match cases {
             Some(cases) => std::path::absolute(cases.join(model).join(flow).join("model.pte"))?,
@@ -63,6 +58,12 @@ impl<'a> Bench<'a> {
                 .ignore_stdout()
                 .run()?;
         }
+        Ok(file)
+    }
+
+    /// The exported model, and an input for it in `scratch`.
+    pub fn files(&self, model: &str, setup: Setup, scratch: &Path) -> Result<(PathBuf, PathBuf)> {
+        let (Self { sh, rushlight, .. }, file) = (self, self.program(model, setup)?);
         // Only softmax's count depends on the values, and only a little.
         let report: Value = serde_json::from_str(&cmd!(sh, "{rushlight} inspect --json {file}").read()?)?;
         let shape: Vec<u64> = serde_json::from_value(report["methods"][0]["inputs"][0]["shape"].clone())?;
@@ -80,6 +81,13 @@ impl<'a> Bench<'a> {
         let (Self { sh, rushlight, .. }, scratch) = (self, self.sh.create_temp_dir()?);
         eprintln!("{model} on {name}");
         let (file, input) = self.files(model, setup, scratch.path())?;
+        if !loaded && core != "host" {
+            let check = cmd!(
+                sh,
+                "cargo run --quiet --package rushlight-cli --example panic_free -- {file} --core {core}"
+            );
+            check.quiet().run().with_context(|| format!("{model} on {name} has a path to a panic"))?;
+        }
         let bench = cmd!(sh, "{rushlight} bench {file} -i {input} --on {core} --json")
             .args(loaded.then_some("--loaded"));
         Ok(serde_json::from_str(&bench.read()?)?)

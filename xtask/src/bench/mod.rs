@@ -2,6 +2,7 @@
 
 mod chart;
 mod latency;
+mod loading;
 mod measure;
 mod npu;
 mod tables;
@@ -153,7 +154,13 @@ pub fn run(project: &Project, args: &Args) -> Result<()> {
         rows.iter().map(|row| key(row.model, row.setup)).zip(counts).chain(npu_counts).collect();
     let (tosa_table, tosa_counts) = tosa::measure(&bench, &measured, args.cases.is_none())?;
     measured.extend(tosa_counts);
-    let tables = [tables::all(&rows), tosa_table, npu_table, latency::measure(&bench)?].join("\n");
+    let mut tables = vec![tables::all(&rows), tosa_table, npu_table];
+    tables.push(loading::beside_the_peer(&bench, &peer, &mut measured)?);
+    if args.cases.is_none() {
+        tables.push(loading::growth(&bench, &mut measured)?);
+    }
+    tables.push(latency::measure(&bench)?);
+    let tables = tables.join("\n");
     println!("\n{tables}");
 
     if args.record {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 
 use super::measure::Bench;
-use super::tables::{grouped, markdown};
+use super::tables::{grouped, markdown, verdict};
 use super::{Counts, INSTRUCTIONS_OF, M55, Setup};
 
 const U55: Setup =
@@ -27,7 +27,6 @@ pub fn measure(bench: &Bench) -> Result<(String, BTreeMap<String, Counts>)> {
     let rest = total - counts.keys().filter(converts).map(|name| counts[name]).sum::<u64>();
     let seconds = bench.figures(TIMED, ON_HOST)?["seconds"].as_f64().context("bench gave no time")?;
 
-    let verdict = |is_met: bool| if is_met { "met" } else { "missed" }.to_string();
     let rows = [
         vec![
             format!("{COUNTED}: the CPU's instructions, outside the driver"),

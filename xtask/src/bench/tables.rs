@@ -37,6 +37,10 @@ pub fn markdown(header: &[&str], labels: usize, rows: impl Iterator<Item = Vec<S
         .collect()
 }
 
+pub fn verdict(is_met: bool) -> String {
+    if is_met { "met" } else { "missed" }.into()
+}
+
 pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }
@@ -70,7 +74,7 @@ fn figures(row: &Row) -> Vec<String> {
     [row.model, row.setup.name].map(String::from).into_iter().chain(speed).chain(rest.map(count)).collect()
 }
 
-fn verdict(rows: &[Row], (measure, count, setup, models, each, mean): Target) -> Vec<String> {
+fn against_target(rows: &[Row], (measure, count, setup, models, each, mean): Target) -> Vec<String> {
     let chosen = rows.iter().filter(|row| row.setup == setup && models.contains(&row.model));
     let gains: Vec<_> = chosen.filter_map(|row| row.gain(count)).collect();
     if gains.len() < models.len() {
@@ -78,7 +82,7 @@ fn verdict(rows: &[Row], (measure, count, setup, models, each, mean): Target) ->
     }
     let least = gains.iter().copied().fold(f64::INFINITY, f64::min);
     let geometric = gains.iter().product::<f64>().powf(1.0 / gains.len() as f64);
-    let met = if least >= each && mean.is_none_or(|mean| geometric >= mean) { "met" } else { "missed" };
+    let met = verdict(least >= each && mean.is_none_or(|mean| geometric >= mean));
     let target = |gain: f64| format!("{gain:.1}×");
     vec![
         measure.into(),
@@ -86,7 +90,7 @@ fn verdict(rows: &[Row], (measure, count, setup, models, each, mean): Target) ->
         target(each),
         times(geometric),
         mean.map(target).unwrap_or_default(),
-        met.into(),
+        met,
     ]
 }
 
@@ -125,8 +129,8 @@ fn by_operator(rows: &[Row]) -> [String; 2] {
     let (workloads, elementwise): (Vec<_>, Vec<_>) =
         rows.iter().filter(|row| row.setup.by_operator).partition(|row| WORKLOADS.contains(&row.model));
     let each = |(name, _, each): (&str, u64, f64)| {
-        let result = if each <= MOST_FOR_EACH_ELEMENT { "met" } else { "missed" };
-        vec![name.into(), format!("{each:.2}"), format!("{MOST_FOR_EACH_ELEMENT:.1}"), result.into()]
+        let result = verdict(each <= MOST_FOR_EACH_ELEMENT);
+        vec![name.into(), format!("{each:.2}"), format!("{MOST_FOR_EACH_ELEMENT:.1}"), result]
     };
     [
         markdown(
@@ -159,7 +163,7 @@ pub fn all(rows: &[Row]) -> String {
     let targets = ["Peer ÷ ours", "Least", "Target", "Geometric mean", "Target", "Result"];
     let mut tables = vec![
         markdown(&columns, 2, rows.iter().filter(|row| !row.setup.by_operator).map(figures)),
-        markdown(&targets, 1, TARGETS.into_iter().map(|target| verdict(rows, target))),
+        markdown(&targets, 1, TARGETS.into_iter().map(|target| against_target(rows, target))),
     ];
     if rows.iter().any(|row| row.setup.by_operator) {
         tables.extend(by_operator(rows));

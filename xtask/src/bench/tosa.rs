@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::measure::Bench;
-use super::tables::{grouped, markdown};
+use super::tables::{grouped, markdown, verdict};
 use super::{Counts, M55, SMALL_CNNS, Setup, key, with_sums};
 
 pub const TOSA: Setup = Setup { name: "M55, TOSA", target: "TOSA-1.0+INT", flow: "tosa-int", ..M55 };
@@ -31,8 +31,8 @@ pub fn measure(
             let (setup, counts) = each?;
             let (share, sums) =
                 (counts["instructions"] as f64 / usual["instructions"] as f64, with_sums(counts.clone()));
-            let verdict = match is_cnn && setup == TOSA {
-                true => format!("{MOST_SHARE}: {}", if share <= MOST_SHARE { "met" } else { "missed" }),
+            let result = match is_cnn && setup == TOSA {
+                true => format!("{MOST_SHARE}: {}", verdict(share <= MOST_SHARE)),
                 false => String::new(),
             };
             let speed = [
@@ -40,7 +40,7 @@ pub fn measure(
                 setup.name.into(),
                 grouped(counts["instructions"]),
                 format!("{share:.3}"),
-                verdict,
+                result,
             ];
             let costs = ["estimated_cycles", "ram_bytes", "code_bytes", "flash_bytes", "load_instructions"];
             rows.push(speed.into_iter().chain(costs.map(|name| grouped(sums[name]))).collect());

@@ -152,10 +152,7 @@ fn count_on_core(job: &Job, core: &'static Core, as_json: bool) -> Result<()> {
     );
     let operators =
         job.with_plan(|plan| Ok(operators::costs(&method, plan, parts.get(1..).unwrap_or_default())))?;
-    let memory: [u32; 3] = bytemuck::try_pod_read_unaligned(&fs::read(session.file("memory.bin"))?)
-        .ok()
-        .context("the sizes are incomplete")?;
-    let [arena_bytes, state_bytes, stack_bytes] = memory.map(u64::from);
+    let [arena_bytes, state_bytes, stack_bytes] = session.memory()?.map(u64::from);
     let fast_scratch_bytes = job.with_plan(|plan| Ok(plan.fast_scratch_bytes() as u64))?;
 
     let mut hasher = DefaultHasher::new();

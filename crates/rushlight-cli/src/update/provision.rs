@@ -70,7 +70,7 @@ impl Provision {
         if self.int8_kernels {
             catalogue.add_int8();
         }
-        baked.spare_stack_bytes = KERNEL_STACK_BYTES;
+        baked.spare_stack_bytes += KERNEL_STACK_BYTES;
         let (npu, memory_mode) = match npu.choice() {
             NpuChoice::Only { variant, memory_mode } => {
                 catalogue.add_npu();

@@ -141,8 +141,11 @@ impl<'a, 'd> Layout<'a, 'd> {
 
     #[inline(always)]
     fn external(&self, tensor: &Tensor, name: &'a str) -> Result<(u8, Range<usize>), LoadError<'a>> {
-        let found =
-            self.data.iter().zip(DERIVED + 1..).find_map(|(file, block)| Some((block, file.get(name)?)));
+        let found = self
+            .data
+            .iter()
+            .zip(DERIVED + 1..)
+            .find_map(|(file, block)| Some((block, file.get_near(name, tensor.index as usize)?)));
         let (block, stored) = found.ok_or(LoadError::MissingData(name))?;
         let same = stored.scalar_type == tensor.scalar_type
             && stored.sizes.iter().eq(tensor.sizes)
