@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from rushlight import vela
-from rushlight.errors import ExportError
 
 
 @dataclass(frozen=True)
@@ -97,9 +96,3 @@ def from_row(row: Mapping[str, Any]) -> Target:
 
 TABLE = Path(__file__).with_name("targets.json")
 TARGETS: dict[str, Target] = {row["name"]: from_row(row) for row in json.loads(TABLE.read_bytes())}
-
-
-def find_target(name: str) -> Target:
-    if name not in TARGETS:
-        raise ExportError(f"unknown target '{name}'; choose one of {', '.join(TARGETS)}")
-    return TARGETS[name]

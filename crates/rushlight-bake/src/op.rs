@@ -63,6 +63,10 @@ macro_rules! ops {
                 match self { $(Self::$kernel(kernel) => kernel.macs(),)* }
             }
 
+            fn work(&self) -> u64 {
+                match self { $(Self::$kernel(kernel) => kernel.work(),)* }
+            }
+
             fn updates(&self) -> bool {
                 match self { $(Self::$kernel(kernel) => kernel.updates(),)* }
             }

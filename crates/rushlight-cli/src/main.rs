@@ -1,3 +1,4 @@
+use std::panic;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -41,7 +42,17 @@ enum Command {
     Doctor,
 }
 
+/// A reader such as `head` may leave early. The signal for that stays ignored, since our helpers have pipes too.
+fn end_quietly_without_a_reader() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| match info.payload().downcast_ref::<String>() {
+        Some(text) if text.starts_with("failed printing to stdout: Broken pipe") => {}
+        _ => report(info),
+    }));
+}
+
 fn main() -> ExitCode {
+    end_quietly_without_a_reader();
     let result = match Command::parse() {
         Command::Export(args) => export::run(*args),
         Command::ExportScript(args) => export::script::run(args),

@@ -184,3 +184,11 @@ fn bench_repeats_exactly_and_its_baked_image_has_no_parser_allocator_or_unused_k
         assert!(!image.contains(absent), "the image has {absent}");
     }
 }
+
+#[test]
+fn a_reader_that_leaves_early_gets_no_complaint() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = rushlight("operators").stdout(writer).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+}

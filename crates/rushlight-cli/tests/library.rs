@@ -2,13 +2,14 @@
 
 mod common;
 
-use common::checkout;
 use std::fs;
+use std::mem::MaybeUninit;
 
-use rushlight::load::{Loader, Operators};
+use common::checkout;
+use rushlight::load::{LoadError, Loader, Operators};
 use rushlight::lower::{dtypes_for, operator};
 use rushlight::{DType, DataFile, Error, Extension, Input, Isa, Model, Output, Plan, Problem, Program};
-use rushlight_bake::{AlignedBytes, Optimize, Options, bake, with_loaded};
+use rushlight_bake::{AlignedBytes, Op, Optimize, Options, bake, with_loaded};
 use rushlight_cli::job::{Tensor, run_plan};
 
 fn read(path: &str) -> AlignedBytes {
@@ -236,4 +237,32 @@ fn a_model_at_an_unaligned_address_gives_the_same_outputs() {
         compared += 1;
     }
     assert!(compared > 150);
+}
+
+#[test]
+fn any_memory_gives_the_same_plan_or_says_how_much_is_needed() {
+    for model in [
+        "cases/inverted_residual/cortex-m/model.pte",
+        "cases/float_batch_norm/portable/model.pte",
+        "programs/tally.pte",
+    ] {
+        let (file, loader) = (read(model), Loader::new(Operators::all()));
+        let program = &Program::parse(&file).unwrap();
+        let contents = |plan: &Plan| {
+            let kernels: Vec<_> = plan.kernels.iter().map(|&kernel| Op::of(kernel)).collect();
+            format!("{kernels:?} {:?} {:?}", plan.steps, plan.constants[1])
+        };
+        let expected = with_loaded(&loader, program, "forward", |plan| Ok(contents(plan))).unwrap();
+        let enough = loader.memory_needed(program, "forward").unwrap();
+        for (round, bytes) in (0..enough + 100).step_by(7).chain([enough; 8]).enumerate() {
+            let start = round % 8;
+            match loader.load(program, "forward", &mut vec![MaybeUninit::new(0xa5); start + bytes][start..]) {
+                Ok(plan) => assert_eq!(contents(&plan), expected),
+                Err(LoadError::Memory { needed, given }) => {
+                    assert!((needed, given) == (enough, bytes) && bytes < enough)
+                }
+                Err(error) => panic!("{error}"),
+            }
+        }
+    }
 }

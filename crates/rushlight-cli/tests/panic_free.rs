@@ -24,7 +24,7 @@ fn baked_models_have_no_path_to_a_panic() {
 
 #[test]
 fn a_path_to_a_panic_fails_the_link() {
-    let checking = ["--config", "profile.release.package.rushlight.overflow-checks=true"];
+    let checking = ["--config", "profile.release.overflow-checks=true"];
     let error = link("programs/tally.pte", "cortex-m55", &checking).unwrap_err();
     assert_says(&format!("{error:#}"), &["rushlight_can_panic"]);
 }

@@ -5,7 +5,7 @@ use rushlight::{Error, Input, Model, Output, Plan, Step, TensorInfo, Tracer};
 use rushlight_bake::{AlignedBytes, Op};
 
 pub const MOST_BYTES: usize = 1 << 20;
-const MOST_MACS: u64 = 1 << 23;
+const MOST_WORK: u64 = 1 << 23;
 /// Of steps and instructions. A script's loop may never end.
 const MOST_PARTS: usize = 2000;
 
@@ -16,23 +16,23 @@ pub fn is_small(plan: &Plan) -> bool {
 }
 
 pub fn is_quick(kernel: &dyn Kernel) -> bool {
-    Op::of(kernel).macs() < MOST_MACS
+    Op::of(kernel).work() < MOST_WORK
 }
 
 #[derive(Default)]
 struct Budget {
     parts: usize,
-    bytes: usize,
+    work: u64,
 }
 
 impl Tracer for Budget {
-    fn step(&mut self, step: &Step, _: &dyn Kernel) {
-        self.bytes += step.write.len as usize;
+    fn step(&mut self, step: &Step, kernel: &dyn Kernel) {
+        self.work += Op::of(kernel).work() / 8 + u64::from(step.write.len);
     }
 
     fn cancels(&mut self) -> bool {
         self.parts += 1;
-        self.parts > MOST_PARTS || self.bytes > MOST_BYTES
+        self.parts > MOST_PARTS || self.work > MOST_WORK / 4
     }
 }
 

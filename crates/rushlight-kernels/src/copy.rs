@@ -1,6 +1,6 @@
 //! Data movement: transposes, padding, concatenation and broadcasts are all strided copies.
 
-use crate::operation::{cast_mut, product, span};
+use crate::operation::{cast_mut, product, span, turns};
 use crate::{Done, Footprint, Io, Loops, Operation, Span, Strided};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,10 @@ impl Operation for StridedCopy {
 
     fn updates(&self) -> bool {
         self.updates
+    }
+
+    fn work(&self) -> u64 {
+        turns(&self.walk.shape)
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use crate::number::Wide;
-use crate::operation::{cast_mut, span};
+use crate::operation::{cast_mut, span, turns};
 use crate::{Done, Footprint, Io, Loops, Operation, Routine, Span, Strided};
 
 pub type Transfer = Routine<fn(&Indexed, Io) -> Done>;
@@ -30,6 +30,10 @@ impl Operation for Indexed {
 
     fn updates(&self) -> bool {
         self.scatters
+    }
+
+    fn work(&self) -> u64 {
+        turns(&self.walk.shape)
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

@@ -4,7 +4,7 @@
 use bytemuck::Pod;
 
 use crate::number::Number;
-use crate::operation::{cast, cast_mut};
+use crate::operation::{cast, cast_mut, turns};
 use crate::{Done, Footprint, Io, Loops, MAX_READS, Operation, Parameters, Routine, Span, Strided};
 
 pub type Function = Routine<fn(&mut Run) -> Done>;
@@ -54,6 +54,10 @@ impl Operation for Map {
             if bytes == 0 { 0..0 } else { start * bytes..(start + walk.extent(operand)) * bytes }
         });
         Footprint { reads, write }
+    }
+
+    fn work(&self) -> u64 {
+        turns(&self.walk.shape)
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {

@@ -77,6 +77,12 @@ pub(crate) fn product<const N: usize>(factors: [usize; N]) -> usize {
     factors.into_iter().fold(1, usize::saturating_mul)
 }
 
+/// The product of some loops' counts.
+#[inline(never)]
+pub(crate) fn turns(counts: &[usize]) -> u64 {
+    counts.iter().fold(1, |all, &count| all.saturating_mul(count as u64))
+}
+
 pub trait Operation: Sync + 'static {
     /// Into how many equal, consecutive parts the output can be split.
     fn rows(&self) -> usize {
@@ -97,6 +103,11 @@ pub trait Operation: Sync + 'static {
     /// Multiply-accumulates in the whole output.
     fn macs(&self) -> u64 {
         0
+    }
+
+    /// About how often its innermost loop turns, where its buffers' sizes do not bound that.
+    fn work(&self) -> u64 {
+        self.macs()
     }
 
     /// Whether bytes of the output that it does not write must keep their values.

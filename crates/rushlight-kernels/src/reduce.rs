@@ -1,7 +1,7 @@
 //! The engine of every reduction whose order does not matter.
 
 use crate::number::{Real, Wide};
-use crate::operation::{cast_mut, span};
+use crate::operation::{cast_mut, span, turns};
 use crate::{Done, Footprint, Io, Loops, Operation, Routine, Span, Strided};
 
 pub type Reduction = Routine<fn(&Reduce, Io) -> Done>;
@@ -21,6 +21,10 @@ impl Operation for Reduce {
     fn footprint(&self, _: Span) -> Footprint {
         let bytes = |elements| span(&(0..elements), self.element_bytes);
         Footprint::new([bytes(self.walk.extent(0))], bytes(self.outputs))
+    }
+
+    fn work(&self) -> u64 {
+        turns(&self.walk.shape)
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

@@ -1,7 +1,7 @@
 //! Resizes a tensor along one axis. Interpolating an image takes one of these for each of its axes.
 
 use crate::number::Real;
-use crate::operation::{cast_mut, span};
+use crate::operation::{cast_mut, span, turns};
 use crate::{Done, Footprint, Io, Loops, Operation, Routine, Span, Strided};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,10 @@ impl Operation for Resample {
             span(&(0..elements), self.element_bytes)
         });
         Footprint::new([input], out)
+    }
+
+    fn work(&self) -> u64 {
+        turns(&self.walk.shape)
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

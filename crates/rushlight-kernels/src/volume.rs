@@ -1,7 +1,7 @@
 //! Pooling and convolution in their most general form: three spatial axes, any strides, any wide dtype.
 
 use crate::number::{Number, Real, Wide};
-use crate::operation::{cast_mut, product, span};
+use crate::operation::{cast_mut, product, span, turns};
 use crate::{Axis, Done, Footprint, Io, Loops, Operation, Routine, Span};
 
 /// The elements up to the last one of a shape, or none if it is empty.
@@ -122,6 +122,13 @@ impl Operation for Pool {
         let input = extent(self.shape(|axis| axis.input), self.input);
         let output = extent(self.shape(|axis| axis.output), self.output);
         Footprint::new([span(&input, self.element_bytes[0])], span(&output, self.element_bytes[1]))
+    }
+
+    fn work(&self) -> u64 {
+        let taps = self
+            .axes
+            .map(|axis| if self.adaptive { axis.input / axis.output.max(1) + 2 } else { axis.kernel });
+        turns(&self.shape(|axis| axis.output)).saturating_mul(turns(&taps))
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

@@ -37,6 +37,8 @@ pub enum Refusal {
     Malformed(&'static str),
     #[error("its step {0} does not fit its kernel or its buffers")]
     Step(usize),
+    #[error("the layer of its step {0} takes over 2³² operations")]
+    Slow(usize),
     #[error("it was baked for {0} kernels, and the firmware has others")]
     Isa(Excerpt),
     #[error("its tensors are not those of the firmware's model; it has {0}")]

@@ -5,6 +5,9 @@ use rushlight::{Buffer, Isa, Origin, Plan, Space, StateTensor};
 use crate::body::{Kernels, Sections};
 use crate::{BLOCK_BYTES, Firmware, MAX_KINDS, Refusal, Summary, Verified};
 
+/// Nothing can cancel a step once it has begun.
+const MOST_WORK: u64 = 1 << 32;
+
 pub(crate) fn room(what: &'static str, needed: usize, room: usize) -> Result<(), Refusal> {
     if needed <= room { Ok(()) } else { Err(Refusal::Room { what, needed, room }) }
 }
@@ -74,7 +77,7 @@ impl Firmware<'_> {
             let mut verdict = Err(Refusal::Step(index));
             kernels.with(step.kernel, &mut |record, _| {
                 if record.is_sound() && step.fits(record, isa) && plan.holds(step) {
-                    verdict = Ok(());
+                    verdict = if record.work() <= MOST_WORK { Ok(()) } else { Err(Refusal::Slow(index)) };
                     #[cfg(feature = "ethos-u")]
                     if let Some(job) = record.as_npu_job() {
                         verdict = crate::npu::verify(&self.manifest, constants, (index, step), job);

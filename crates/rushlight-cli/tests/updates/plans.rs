@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use rushlight::{Isa, Plan};
 use rushlight_bake::{AlignedBytes, Op, Optimize, Options};
-use rushlight_update::HEADER_BYTES;
+use rushlight_update::{HEADER_BYTES, Refusal};
 
 use crate::common::checkout;
 use rushlight_testbed::{Build, results};
@@ -74,4 +74,19 @@ fn images_in_the_first_format_still_run() {
         let stored = |plan: &Plan| verified.with_plan(&image[HEADER_BYTES..], plan, &build.kinds, results);
         assert_eq!(build.built_in(stored), Ok(build.built_in(results).unwrap()), "{path:?}");
     }
+}
+
+/// A stride of zero lets a window be far larger than the memory that it reads.
+#[test]
+fn a_layer_that_would_run_for_hours_is_refused() {
+    let mut build = Build::new("cases/float_max_pool/portable", Options::new(Isa::Dsp)).unwrap();
+    for kernel in &mut build.baked.methods[0].kernels {
+        if let Op::Pool(pool) = kernel {
+            let axis = &mut pool.axes[0];
+            (axis.input, axis.output, axis.kernel, pool.input[2], pool.output[2]) =
+                (1 << 18, 1 << 12, 1 << 16, 0, 0);
+        }
+    }
+    let body = AlignedBytes::from(&build.baked.update_body(&Default::default()).unwrap()[..]);
+    assert!(matches!(build.firmware().verify(&body), Err(Refusal::Slow(_))));
 }

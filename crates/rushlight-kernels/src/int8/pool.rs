@@ -1,6 +1,6 @@
 //! Pooling. Padding takes no part in the result, and the window is not dilated.
 
-use crate::operation::{cast_mut, product, span};
+use crate::operation::{cast_mut, product, span, turns};
 use crate::{Clamp, Done, Footprint, Io, Loops, Operation, Span, Window};
 
 /// The windows of some neighbouring output pixels, all of one size. Holding one proves that no count
@@ -86,6 +86,10 @@ impl AveragePool {
     }
 }
 
+fn work(Window { batches, y, x }: &Window, channels: usize) -> u64 {
+    turns(&[*batches, y.output, x.output, channels, y.kernel, x.kernel])
+}
+
 impl Operation for AveragePool {
     fn rows(&self) -> usize {
         self.window.rows()
@@ -93,6 +97,10 @@ impl Operation for AveragePool {
 
     fn footprint(&self, rows: Span) -> Footprint {
         footprint(&self.window, self.channels, rows)
+    }
+
+    fn work(&self) -> u64 {
+        work(&self.window, self.channels)
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
@@ -120,6 +128,10 @@ impl Operation for MaxPool {
 
     fn footprint(&self, rows: Span) -> Footprint {
         footprint(&self.window, self.channels, rows)
+    }
+
+    fn work(&self) -> u64 {
+        work(&self.window, self.channels)
     }
 
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {

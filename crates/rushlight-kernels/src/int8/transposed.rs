@@ -74,6 +74,10 @@ impl Operation for TransposedConv {
         self.conv.macs() / (self.conv.window.y.stride as u64 * self.conv.window.x.stride as u64)
     }
 
+    fn work(&self) -> u64 {
+        self.conv.macs()
+    }
+
     fn compute<L: Loops>(&self, rows: Span, io: Io) -> Done {
         let Layer { input, weights, blocks, out, scratch, .. } = Layer::new(0, io)?;
         let (patches, scratch) = scratch.split_at_mut_checked(self.patch_bytes())?;

@@ -8,7 +8,7 @@ pub mod signal;
 pub mod statistics;
 
 use crate::number::Number;
-use crate::operation::{cast, cast_mut, span};
+use crate::operation::{cast, cast_mut, span, turns};
 use crate::{Done, Footprint, Io, Isa, Loops, MAX_READS, Operation, Parameters, Routine, Span};
 
 pub type RowFunction = Routine<fn(&Rows, Io) -> Done>;
@@ -55,6 +55,10 @@ impl Operation for Rows {
 
     fn scratch_bytes(&self, _: Isa) -> usize {
         self.scratch_bytes
+    }
+
+    fn work(&self) -> u64 {
+        turns(&[self.rows, self.reads.iter().fold(self.write_bytes, |most, &[bytes, _]| most.max(bytes))])
     }
 
     fn compute<L: Loops>(&self, _: Span, io: Io) -> Done {

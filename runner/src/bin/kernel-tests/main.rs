@@ -20,6 +20,24 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     semihosting::process::exit(1)
 }
 
+/// The routine that moves structures, at every short length.
+fn check_moves() {
+    unsafe extern "aapcs" {
+        fn __aeabi_memcpy4(to: *mut u32, from: *const u32, bytes: usize);
+    }
+    let from: [u32; 16] = core::array::from_fn(|index| 0x0403_0201 + 0x0404_0404 * index as u32);
+    for bytes in 0..size_of_val(&from) {
+        let mut to = [0u32; 17];
+        // SAFETY: both are aligned, and longer than that.
+        unsafe { __aeabi_memcpy4(to.as_mut_ptr(), from.as_ptr(), bytes) };
+        let (moved, rest) = bytemuck::cast_slice::<_, u8>(&to).split_at(bytes);
+        assert!(
+            bytemuck::cast_slice(&from).starts_with(moved) && rest.iter().all(|&byte| byte == 0),
+            "{bytes}"
+        );
+    }
+}
+
 #[cortex_m_rt::entry]
 fn main() -> ! {
     Bulk::start();
@@ -32,6 +50,7 @@ fn main() -> ! {
     if rounds == 0 {
         bench.misbehave(seed);
     }
+    check_moves();
     for _ in 0..rounds {
         layers::check_all(&mut bench);
         elementwise::check_all(&mut bench);
