@@ -6,6 +6,7 @@ use flatbuffers::Follow;
 
 use crate::lazy::Tables;
 use crate::schema::{self, method::InstructionArguments};
+use crate::table::nth;
 use crate::{Error, List, Program};
 
 #[derive(Clone, Copy)]
@@ -86,10 +87,7 @@ fn item<'a, T: Follow<'a> + 'a>(
     what: &'static str,
     index: i64,
 ) -> Result<T::Inner, Error> {
-    match usize::try_from(index) {
-        Ok(index) if index < list.len() => Ok(list.get(index)),
-        _ => Err(Error::Index { what, index }),
-    }
+    usize::try_from(index).ok().and_then(|at| nth(list, at)).ok_or(Error::Index { what, index })
 }
 
 impl<'a> Method<'a> {

@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use crate::segments::{Segments, header_field, within};
+use crate::table::nth;
 use crate::{Error, Method, schema};
 
 const HEADER_MAGIC: &[u8] = b"eh";
@@ -106,13 +107,13 @@ impl<'a> Program<'a> {
 
     #[inline(never)]
     fn inline_constant(&self, index: u32) -> Option<Range<usize>> {
-        Some(self.place_of(self.root.constant_buffer()?.iter().nth(index as usize)?.storage()?.bytes()))
+        Some(self.place_of(nth(self.root.constant_buffer()?, index as usize)?.storage()?.bytes()))
     }
 
     /// The same for the value that a mutable buffer starts with.
     #[inline(never)]
     pub(crate) fn initial_value(&self, segment: u64, index: u32) -> Result<Range<usize>, Error> {
-        let table = || self.root.mutable_data_segments()?.iter().nth(segment.try_into().ok()?);
+        let table = || nth(self.root.mutable_data_segments()?, segment.try_into().ok()?);
         let place = Entries::of(table(), &self.segments).and_then(|entries| entries.get(index));
         place.ok_or(Error::Index { what: "initial value", index: index.into() })
     }
@@ -121,7 +122,7 @@ impl<'a> Program<'a> {
         let index = reference.index().unwrap_or(0);
         match reference.location() {
             Some(IN_SEGMENT) => self.bytes.get(self.segments.get(index)?),
-            _ => Some(self.root.backend_delegate_data()?.iter().nth(index as usize)?.data()?.bytes()),
+            _ => Some(nth(self.root.backend_delegate_data()?, index as usize)?.data()?.bytes()),
         }
     }
 }

@@ -5,6 +5,7 @@ use core::ops::Range;
 use flatbuffers::ForwardsUOffset;
 
 use crate::schema::DataSegment;
+use crate::table::nth;
 use crate::{Error, List};
 
 pub fn within(file: &[u8], needed: u64) -> Result<(), Error> {
@@ -40,7 +41,7 @@ impl<'a> Segments<'a> {
     }
 
     pub fn get(&self, index: u32) -> Option<Range<usize>> {
-        let place = self.place(self.table.iter().nth(index as usize)?);
+        let place = self.place(nth(self.table, index as usize)?);
         Some(place.start as usize..place.end as usize)
     }
 }

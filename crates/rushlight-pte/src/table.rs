@@ -4,7 +4,7 @@
 //! its slot as the type that the verifier checked it as. Every `unsafe` block here rests on that.
 #![allow(unsafe_code)]
 
-use flatbuffers::{Follow, InvalidFlatbuffer, Table, Verifier};
+use flatbuffers::{Follow, InvalidFlatbuffer, Table, Vector, Verifier};
 
 /// One field of our schema, for comparison with upstream's.
 #[derive(Debug)]
@@ -14,6 +14,11 @@ pub struct Field {
     /// The field's position in its table, or a variant's tag in its union.
     pub slot: u16,
     pub kind: &'static str,
+}
+
+/// For an index from a file. The list's own iterator multiplies that before it checks it.
+pub fn nth<'a, T: Follow<'a> + 'a>(list: Vector<'a, T>, index: usize) -> Option<T::Inner> {
+    (index < list.len()).then(|| list.get(index))
 }
 
 pub const fn vtable_offset(slot: u16) -> u16 {

@@ -4,6 +4,7 @@ use core::fmt;
 
 use flatbuffers::ForwardsUOffset;
 use rushlight_pte::List;
+use rushlight_pte::table::nth;
 
 use crate::{Attributes, Dialect, Op, Type, VERSIONS, Version, schema};
 
@@ -105,7 +106,7 @@ impl<'a> Graph<'a> {
 
     #[inline(never)]
     pub fn operator(&self, index: usize) -> Option<Operator<'a>> {
-        let table = self.block.operators()?.iter().nth(index)?;
+        let table = nth(self.block.operators()?, index)?;
         let (name, op) = self.dialect.operator(table.op().unwrap_or(0)).unwrap_or((UNKNOWN, Op::Other));
         let [inputs, outputs] = [table.inputs(), table.outputs()].map(Option::unwrap_or_default);
         Some(Operator { name, op, inputs, outputs, dialect: self.dialect, table })
@@ -118,7 +119,7 @@ impl<'a> Graph<'a> {
 
     #[inline(never)]
     pub fn tensor(&self, index: usize) -> Option<Tensor<'a>> {
-        let table = self.block.tensors()?.iter().nth(index)?;
+        let table = nth(self.block.tensors()?, index)?;
         let (element_name, element) =
             self.dialect.element(table.r#type().unwrap_or(0)).unwrap_or((UNKNOWN, Type::Other));
         let (name, shape) = (table.name().unwrap_or_default(), table.shape().unwrap_or_default());
@@ -131,7 +132,7 @@ impl<'a> Graph<'a> {
     }
 
     pub fn shape(&self, index: usize) -> Option<Shape<'a>> {
-        let table = self.block.shapes()?.iter().nth(index)?;
+        let table = nth(self.block.shapes()?, index)?;
         let values = table.data().unwrap_or_default().bytes().as_chunks().0;
         Some(Shape {
             name: table.name().unwrap_or_default(),

@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use rushlight_pte::table::nth;
 use rushlight_pte::{self as pte, DataFile, Instruction, Method, Storage, Tensor};
 
 use super::{LoadError, MAX_DATA_FILES, MAX_TENSORS};
@@ -260,10 +261,10 @@ impl<'a, 'd> Layout<'a, 'd> {
 /// An item of a list: the id of a value, or a value that has none.
 pub fn item(list: &pte::Value, index: usize) -> Option<Result<Id, Option<Scalar>>> {
     Some(match list {
-        pte::Value::IntList(list) => Ok(list.iter().nth(index)?.try_into().ok()?),
-        pte::Value::TensorList(list) => Id::try_from(list.iter().nth(index)?).map_err(|_| None),
-        pte::Value::DoubleList(list) => Err(Some(Scalar::Double(list.iter().nth(index)?))),
-        pte::Value::BoolList(list) => Err(Some(Scalar::Bool(list.iter().nth(index)?))),
+        pte::Value::IntList(list) => Ok(nth(*list, index)?.try_into().ok()?),
+        pte::Value::TensorList(list) => Id::try_from(nth(*list, index)?).map_err(|_| None),
+        pte::Value::DoubleList(list) => Err(Some(Scalar::Double(nth(*list, index)?))),
+        pte::Value::BoolList(list) => Err(Some(Scalar::Bool(nth(*list, index)?))),
         _ => return None,
     })
 }
