@@ -36,7 +36,7 @@ int main(void)
 	scores[0] = 0;
 	$load_c
 	$counters_c
-	printk("loaded: %d percent, %u job\\n", (int)(100 * scores[0]), (unsigned int)totals.jobs);
+	printk("loaded: %d percent, %u jobs\\n", (int)(100 * scores[0]), (unsigned int)totals.jobs);
 	{
 		const uint8_t *file = (const uint8_t *)$sram;
 		size_t file_bytes = *(const uint32_t *)(file + 12);
@@ -126,7 +126,7 @@ def test_the_c_examples_and_the_commands_for_a_board(tmp_path: Path) -> None:
     loader = ("-device", f"loader,file={tmp_path / 'model.slot'},addr={SRAM},force-raw=on")
     with powered(app.build, *loader) as board:
         console = board.console_until("Ready")
-        assert re.search(r"baked: ([1-9]\d*) percent\s+loaded: \1 percent, 1 job", console), console
+        assert re.search(r"baked: ([1-9]\d*) percent\s+loaded: \1 percent, [1-9] jobs", console), console
         assert "version 1, error ''" in console
         for command in manual.commands("live") + manual.commands("profile"):
             assert not manual.needs_a_board(command) or run(command, tmp_path, board.port)

@@ -4,7 +4,8 @@
 //! derived constants →     ← kernels' references | steps →     ← kernels
 //! ```
 //!
-//! The two in the middle move when they meet a neighbour. Each move halves the room, so there are few.
+//! The two in the middle move when they meet a neighbour. Each move shares out what room is left, roughly as it has
+//! been used so far, so there are few.
 #![allow(unsafe_code)]
 
 use core::mem::MaybeUninit;
@@ -70,7 +71,9 @@ impl<'m> Growing<'m> {
         let (highest, moving) = (self.memory.len().checked_sub(above)?, self.moving());
         if moving.start < lowest || moving.end > highest {
             let spare = highest.checked_sub(lowest + moving.len())?;
-            let start = lowest + spare / 2 / Room::ALIGNMENT * Room::ALIGNMENT;
+            let used = lowest + moving.len();
+            let sixteenths = (lowest / used.div_ceil(16).max(1)).clamp(2, 12);
+            let start = lowest + spare / 16 * sixteenths / Room::ALIGNMENT * Room::ALIGNMENT;
             self.middle = start + self.count * REFERENCE_BYTES;
             self.memory.copy_within(moving, start);
         }

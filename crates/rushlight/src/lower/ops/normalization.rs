@@ -27,7 +27,7 @@ fn factor<const D: DTypes>(
 }
 
 /// A vector as dimension 1 of `input`.
-fn for_channels(vector: View, input: &View) -> Result<View, Problem> {
+fn for_channels(vector: &View, input: &View) -> Result<View, Problem> {
     vector.with_rank(input.rank.saturating_sub(1), 1)
 }
 
@@ -48,42 +48,36 @@ fn combine(
 fn scale_channels<const D: DTypes>(
     call: &mut Call,
     input: &View,
-    [scale, shift]: [View; 2],
+    [scale, shift]: [&View; 2],
     out: &View,
 ) -> Lowered {
     let operands =
-        [call.cast::<D>(input, scale.dtype)?, for_channels(scale, input)?, for_channels(shift, input)?];
-    call.map_as::<D>(
-        choose(typed!(real f::multiply_add), scale.dtype)?,
-        [0; 3],
-        &operands.each_ref(),
-        scale.dtype,
-        out,
-    )
+        [&call.cast::<D>(input, scale.dtype)?, &for_channels(scale, input)?, &for_channels(shift, input)?];
+    call.map_as::<D>(choose(typed!(real f::multiply_add), scale.dtype)?, [0; 3], &operands, scale.dtype, out)
 }
 
 /// With the weight and bias in arguments 1 and 2.
 #[inline(never)]
 fn normalize_channels<const D: DTypes>(
     call: &mut Call,
-    [mean, variance]: [View; 2],
+    [mean, variance]: [&View; 2],
     epsilon: Scalar,
     out: &View,
 ) -> Lowered {
     let (input, dtype) = (call.tensor(0)?, mean.dtype);
     require(input.rank >= 2, "its input has no channel dimension")?;
     let (weight, bias) = (factor::<D>(call, 1, 1, dtype)?, factor::<D>(call, 2, 0, dtype)?);
-    let scale = combine(call, typed!(real f::over_deviation), &[epsilon], [&weight, &variance])?;
-    let scaled_mean = combine(call, typed!(real f::mul), &[], [&mean, &scale])?;
+    let scale = combine(call, typed!(real f::over_deviation), &[epsilon], [&weight, variance])?;
+    let scaled_mean = combine(call, typed!(real f::mul), &[], [mean, &scale])?;
     let shift = combine(call, typed!(real f::blend), &[Int(1), Int(-1)], [&bias, &scaled_mean])?;
-    scale_channels::<D>(call, &input, [scale, shift], out)
+    scale_channels::<D>(call, &input, [&scale, &shift], out)
 }
 
 /// By the statistics in arguments 3 and 4. Epsilon is at `epsilon`, and the output follows it.
 pub fn batch_norm<const D: DTypes>(call: &mut Call, epsilon: usize) -> Lowered {
     let input = call.tensor(0)?;
     let (out, dtype) = (call.output_at(epsilon + 1, input.shape())?, input.dtype.wide());
-    let statistics = [factor::<D>(call, 3, 0, dtype)?, factor::<D>(call, 4, 1, dtype)?];
+    let statistics = [&factor::<D>(call, 3, 0, dtype)?, &factor::<D>(call, 4, 1, dtype)?];
     normalize_channels::<D>(call, statistics, call.scalar(epsilon)?, &out)
 }
 
@@ -134,7 +128,7 @@ pub fn batch_norm_training<const D: DTypes>(call: &mut Call, training: usize, tr
         )?;
         call.convert::<D>(&new, &running)?;
     }
-    normalize_channels::<D>(call, statistics, epsilon, &out)
+    normalize_channels::<D>(call, statistics.each_ref(), epsilon, &out)
 }
 
 /// Of the two statistics that are saved from argument `first` on.
@@ -191,7 +185,7 @@ pub fn group_norm<const D: DTypes>(call: &mut Call) -> Lowered {
     let normalized = call.temporary(dtype, input.shape(), &CONTIGUOUS)?;
     call.rows(normalizing::<D>(epsilon, dtype)?, batches * groups, &[&lines], &normalized)?;
     let factors = [factor::<D>(call, 1, 1, dtype)?, factor::<D>(call, 2, 0, dtype)?];
-    scale_channels::<D>(call, &normalized, factors, &out)?;
+    scale_channels::<D>(call, &normalized, factors.each_ref(), &out)?;
     if are_unread(call, 9)? {
         return Ok(());
     }

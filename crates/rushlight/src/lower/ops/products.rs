@@ -122,18 +122,18 @@ impl Layer {
 fn convolve_floats(
     call: &mut Call,
     layer: &Layer,
-    [input, filters, out]: [View; 3],
-    bias: Option<View>,
+    [input, filters, out]: [&View; 3],
+    bias: Option<&View>,
 ) -> Lowered {
     let [groups, outputs, inputs, ..] = filters.sizes;
-    let (input, out) = (volume(&input, layer.spatial)?.removed(2), volume(&out, layer.spatial)?.removed(2));
+    let (input, out) = (volume(input, layer.spatial)?.removed(2), volume(out, layer.spatial)?.removed(2));
     require(
         input.sizes[1] == groups * inputs && bias.is_none_or(|bias| bias.elements() == groups * outputs),
         CHANNELS,
     )?;
     let channels_last = [0, 1, 3, 4, 5, 2, 6, 7];
     let filters = call
-        .arranged(&filters, &if filters.is_dense_in(&channels_last) { channels_last } else { CONTIGUOUS })?;
+        .arranged(filters, &if filters.is_dense_in(&channels_last) { channels_last } else { CONTIGUOUS })?;
     let conv = FloatConv {
         window: flat(&input, layer.axes),
         transposed: layer.transposed,
@@ -164,33 +164,42 @@ pub fn convolution<const D: DTypes>(call: &mut Call) -> Lowered {
     let channels = layer.groups.saturating_mul(layer.filters(&weights)?.sizes[1]);
     let out = call.output(&output_shape(&input, layer.spatial, channels, &layer.axes))?;
     let bias = bias::<D>(call, 2, &out)?;
-    convolve::<D>(call, &layer, [input, weights, out], bias)
+    convolve::<D>(call, &layer, [&input, &weights, &out], bias.as_ref())
 }
 
 /// The bias is dense, and in the dtype that `out` is computed in.
 pub fn convolve<const D: DTypes>(
     call: &mut Call,
     layer: &Layer,
-    [input, weights, out]: [View; 3],
-    bias: Option<View>,
+    [input, weights, out]: [&View; 3],
+    bias: Option<&View>,
 ) -> Lowered {
     let dtype = out.dtype.wide();
-    let (input, filters) =
-        (call.cast::<D>(&input, dtype)?, layer.filters(&call.cast::<D>(&weights, dtype)?)?);
-    if dtype == F32 && layer.axes[0] == Axis::identity(1) && input.elements() > 0 {
-        let result = call.staged(&out, F32, &out.order())?;
-        convolve_floats(call, layer, [input, filters, result], bias)?;
-        return call.convert::<D>(&result, &out);
+    let (input, filters) = (call.cast::<D>(input, dtype)?, layer.filters(&call.cast::<D>(weights, dtype)?)?);
+    if dtype != F32 || layer.axes[0] != Axis::identity(1) || input.elements() == 0 {
+        return convolve_generally::<D>(call, layer, [&input, &filters, out], bias);
     }
-    let product = call.temporary(dtype, out.shape(), &out.order())?;
+    let result = call.staged(out, F32, &out.order())?;
+    convolve_floats(call, layer, [&input, &filters, &result], bias)?;
+    call.convert::<D>(&result, out)
+}
+
+#[inline(never)]
+fn convolve_generally<const D: DTypes>(
+    call: &mut Call,
+    layer: &Layer,
+    [input, filters, out]: [&View; 3],
+    bias: Option<&View>,
+) -> Lowered {
+    let product = call.temporary(out.dtype.wide(), out.shape(), &out.order())?;
     correlate::<D>(
         call,
-        [layer.images(&input)?, filters, layer.images(&product)?],
+        [layer.images(input)?, *filters, layer.images(&product)?],
         layer.axes,
         layer.transposed,
     )?;
     let bias = bias.map(|bias| bias.with_rank(1 + layer.spatial, 1)).transpose()?;
-    add_bias::<D>(call, &product, bias, [Int(1); 2], &out)
+    add_bias::<D>(call, &product, bias, [Int(1); 2], out)
 }
 
 /// Each gradient of a convolution is another convolution, or a sum.
@@ -245,19 +254,19 @@ pub fn convolution_backward<const D: DTypes>(call: &mut Call) -> Lowered {
 /// Of batches of matrices.
 fn multiply_floats(
     call: &mut Call,
-    [left, right, out]: [View; 3],
-    bias: Option<View>,
+    [left, right, out]: [&View; 3],
+    bias: Option<&View>,
     [beta, alpha]: [f32; 2],
 ) -> Lowered {
     let ([batches, rows, depth, ..], columns) = (left.sizes, right.sizes[2]);
-    let left = call.arranged(&left, &CONTIGUOUS)?;
-    let bias = bias.map(|bias| bias.broadcast_to(&out)).transpose()?;
+    let left = call.arranged(left, &CONTIGUOUS)?;
+    let bias = bias.map(|bias| bias.broadcast_to(out)).transpose()?;
     let is_one_row = |bias: &View| bias.strides[..3] == [0, 0, 1];
     let is_dense = |view: &View| view.is_dense_in(&CONTIGUOUS);
     if [beta, alpha] == [1.0; 2]
         && columns >= MatMul::LEAST_WIDTH
-        && is_dense(&right)
-        && is_dense(&out)
+        && is_dense(right)
+        && is_dense(out)
         && bias.is_none_or(|bias| is_one_row(&bias) || is_dense(&bias))
     {
         // A narrower product is a convolution, which needs scratch.
@@ -275,7 +284,7 @@ fn multiply_floats(
             out.buffer,
         );
     }
-    let planes = |view: View| view.unsqueezed(2).map(|view| view.planes());
+    let planes = |view: &View| view.unsqueezed(2).map(|view| view.planes());
     let conv = FloatConv {
         window: Window { batches, y: Axis::identity(1), x: Axis::identity(columns) },
         transposed: false,
@@ -284,7 +293,7 @@ fn multiply_floats(
         outputs: rows,
         input: planes(right)?,
         filter: Planes { batch: rows * depth, channel: 1, y: 0, x: 0 },
-        bias: bias.map(planes).transpose()?,
+        bias: bias.as_ref().map(planes).transpose()?,
         output: planes(out)?,
         alpha,
         beta,
@@ -310,7 +319,7 @@ pub fn multiply<const D: DTypes>(
     let bias = bias.filter(|_| factors[0].get::<f64>() != 0.0);
     if dtype == F32 && depth > 0 {
         let result = call.staged(&out, F32, &out.order())?;
-        multiply_floats(call, [left, right, result], bias, factors.map(Scalar::get))?;
+        multiply_floats(call, [&left, &right, &result], bias.as_ref(), factors.map(Scalar::get))?;
         return call.convert::<D>(&result, &out);
     }
     // Each matrix is a group, and each row an image of one pixel.

@@ -309,8 +309,8 @@ impl<'c> Tosa<'_, 'c> {
             return convolve::<D>(
                 self.call,
                 layer,
-                [conv.input, named(&weights)?, channels_first(&out, layer.spatial)?],
-                Some(bias),
+                [conv.input, named(&weights)?, channels_first(&out, layer.spatial)?].each_ref(),
+                Some(bias).as_ref(),
             );
         }
         let ([input, weights], dtype) = self.factors::<D>([&input, &conv.weights], conv.zero_points)?;
