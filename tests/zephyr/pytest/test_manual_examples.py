@@ -22,6 +22,18 @@ $npu_file_c
 
 static uint8_t memory[8192];
 
+/* The highest, as a percentage. */
+static int take_score(void)
+{
+	float highest = 0;
+
+	ARRAY_FOR_EACH(scores, index) {
+		highest = MAX(highest, scores[index]);
+		scores[index] = 0;
+	}
+	return 100 * highest;
+}
+
 int main(void)
 {
 	const struct rushlight_input input = {RUSHLIGHT_INPUT_0_DTYPE, image, sizeof(image)};
@@ -32,11 +44,10 @@ int main(void)
 	size_t needed;
 
 	first_example();
-	printk("baked: %d percent\\n", (int)(100 * scores[0]));
-	scores[0] = 0;
+	printk("baked: %d percent\\n", take_score());
 	$load_c
 	$counters_c
-	printk("loaded: %d percent, %u jobs\\n", (int)(100 * scores[0]), (unsigned int)totals.jobs);
+	printk("loaded: %d percent, %u jobs\\n", take_score(), (unsigned int)totals.jobs);
 	{
 		const uint8_t *file = (const uint8_t *)$sram;
 		size_t file_bytes = *(const uint32_t *)(file + 12);

@@ -1,6 +1,7 @@
 //! What loading costs beside the peer, and how loading and baking grow with a model.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -19,10 +20,10 @@ const MOST_GROWTH: f64 = 1.25;
 type Measured = BTreeMap<String, Counts>;
 
 fn counts<'m>(bench: &Bench, measured: &'m mut Measured, model: &str, setup: Setup) -> Result<&'m Counts> {
-    if !measured.contains_key(&key(model, setup)) {
-        measured.insert(key(model, setup), bench.counts(model, setup)?);
-    }
-    Ok(&measured[&key(model, setup)])
+    Ok(match measured.entry(key(model, setup)) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(place) => place.insert(bench.counts(model, setup)?),
+    })
 }
 
 /// A model's operators, and the bytes of its constants.

@@ -52,7 +52,8 @@ pub fn times(gain: f64) -> String {
 
 fn figures(row: &Row) -> Vec<String> {
     let count = |name: &str| {
-        let gain = row.gain(name).map(|gain| format!(" ({})", times(gain)));
+        let gain =
+            row.gain(name).filter(|_| name != "load_instructions").map(|gain| format!(" ({})", times(gain)));
         row.ours.get(name).map_or(String::new(), |&count| grouped(count) + &gain.unwrap_or_default())
     };
     let per_mac = |counts: &super::Counts| {
