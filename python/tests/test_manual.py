@@ -2,7 +2,6 @@
 
 import os
 import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -67,6 +66,7 @@ def shell(rushlight, tmp_path):
         options = {"cwd": tmp_path, "env": environment, "stdin": subprocess.DEVNULL, "timeout": 900}
         done = subprocess.run(command, capture_output=True, text=True, **options)
         assert done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
+        return done.stdout
 
     return run
 
@@ -90,9 +90,6 @@ def test_the_model_file_exports(shell, tmp_path):
     shell("rushlight", "export", "spotter.py", "--target=cortex-m55", "-o", "spotter.pte")
 
 
-def test_the_inspector_reads_a_profile(shell, tmp_path, monkeypatch, capsys):
+def test_the_inspector_reads_a_profile(shell):
     shell("rushlight", "profile", "model.pte", "--etdump=model.etdump", "--debug-buffer=tensors.bin")
-    (tmp_path / "example.py").write_text(manual.example("inspector_python"))
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path("example.py")
-    assert "quantized_conv2d" in capsys.readouterr().out
+    assert "quantized_conv2d" in shell(sys.executable, "-c", manual.example("inspector_python"))
