@@ -44,6 +44,8 @@ pub fn sanitize(project: &Project) -> Result<()> {
         "cargo test --target {host} --target-dir {folder} --package rushlight-cli --package rushlight-fuzz
          --package rushlight-ethosu-sim --test library --test npu --test updates --test seeded --test driver"
     );
+    // The driver's tests leak their devices, which must be static.
+    let tests = tests.env("ASAN_OPTIONS", "detect_leaks=0");
     Ok(tests
         .envs([UNSTABLE_FLAGS, ("RUSTFLAGS", "-Zsanitizer=address")])
         .env_remove("RUSHLIGHT_FULL")
